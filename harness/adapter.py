@@ -1,0 +1,81 @@
+"""The contract between the harness and a learner."""
+
+from __future__ import annotations
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+
+class Skip(Exception):
+    """Raised by an adapter that cannot run on this machine or this data. The message gives the reason and remedy."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a job may use, and what is known about its training rows.
+
+    `groups`, `lists` and `side` have one entry per training row. They are None where the dataset has none, and in
+    `Adapter.start`, which sees no data.
+    """
+
+    budget: float
+    seed: int
+    cores: int
+    memory_mb: int
+    workdir: Path
+    #: The objective: "auc" with two classes, "logloss" with more.
+    metric: str = "auc"
+    #: Rows with one code must stay on one side of any inner validation split.
+    groups: np.ndarray | None = None
+    #: Rows with one code are ranked against each other.
+    lists: np.ndarray | None = None
+    #: Columns that are unknown at prediction time.
+    side: pd.DataFrame | None = None
+    #: Column name to role, such as "item" or "context".
+    roles: Mapping[str, str] = field(default_factory=dict)
+    started: float = field(default_factory=time.monotonic)
+
+    def seconds_left(self) -> float:
+        """The budget's remainder, which is negative once it is overrun."""
+        return self.budget - (time.monotonic() - self.started)
+
+
+class Adapter(ABC):
+    """A learner under test. The constructor's arguments are its parameters.
+
+    Each job builds one in a process of its own and calls `require`, `start`, `fit`, `predict_proba`, `describe` and
+    `stop`, in that order. Only `fit` counts against the budget.
+    """
+
+    def require(self) -> None:  # noqa: B027
+        """Raises `Skip` if something is missing on this machine. Also called to plan a run, so it must be quick."""
+
+    def start(self, context: Context) -> None:  # noqa: B027
+        """Starts what `fit` needs, such as a server."""
+
+    @abstractmethod
+    def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
+        """Learns the codes 0 to k-1 in `y`, and returns before `context.seconds_left()` reaches zero."""
+
+    @abstractmethod
+    def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
+        """Returns one row per input row and one column per code."""
+
+    def describe(self) -> Mapping[str, Any]:
+        """What was built, as JSON-like values.
+
+        The report reads `model` (a line of text), `metric` (what was really optimised) and `trials` (a list of
+        `{"params": {...}, "score": ...}`), and lists any other key.
+        """
+        return {}
+
+    def stop(self) -> None:  # noqa: B027
+        """Releases what `start` took. Processes that are left are killed anyway."""

@@ -1,0 +1,1 @@
+"""Datasets, and the splits made of them."""

@@ -1,0 +1,55 @@
+"""Stratified holdout that keeps groups whole."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Row numbers, each side in a shuffled order: a file's own order often gives the labels away."""
+
+    train: np.ndarray
+    test: np.ndarray
+
+
+def holdout(y: np.ndarray, groups: np.ndarray | None, test_size: float, seed: int, repeat: int = 0) -> Split:
+    """Sets aside about `test_size` of each class's rows. Every class stays in training."""
+    # Unlike default_rng, RandomState gives the same numbers in every NumPy release.
+    random = np.random.RandomState([seed, repeat])
+    group = np.arange(len(y)) if groups is None else pd.factorize(groups)[0]
+    sizes = np.bincount(group)
+    stratum, share = _rarest_class(y, group, sizes)
+
+    chosen = np.zeros(len(sizes), dtype=bool)
+    shuffled = random.permutation(len(sizes))
+    for label in np.unique(stratum):
+        members = shuffled[stratum[shuffled] == label]
+        owed = 0.0
+        # Groups with a like share of the class are drawn together; what rounding leaves passes to the next band.
+        for band in np.unique(share[members]):
+            banded = members[share[members] == band]
+            owed += test_size * sizes[banded].sum()
+            taken = banded[np.cumsum(sizes[banded]) - sizes[banded] / 2 < owed]
+            chosen[taken] = True
+            owed -= sizes[taken].sum()
+        if len(members) > 1 and not chosen[members].any():
+            chosen[members[0]] = True
+
+    for label in np.setdiff1d(y, y[~chosen[group]]):
+        holders = group[y == label]
+        if chosen[holders].all():
+            chosen[random.choice(holders)] = False
+
+    rows = random.permutation(len(y))
+    in_test = chosen[group[rows]]
+    return Split(train=rows[~in_test], test=rows[in_test])
+
+
+def _rarest_class(y: np.ndarray, group: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each group: the rank of the rarest class in it, and that class's share of it in quarters."""
+    rarity = np.bincount(y).argsort(kind="stable").argsort()[y]
+    rarest = np.full(len(sizes), rarity.max())
+    np.minimum.at(rarest, group, rarity)
+    return rarest, np.ceil(4 * np.bincount(group, weights=rarity == rarest[group]) / sizes)

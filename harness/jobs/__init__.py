@@ -1,0 +1,1 @@
+"""Plans jobs, runs them under limits and keeps their results."""

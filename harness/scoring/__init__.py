@@ -1,0 +1,9 @@
+"""Metrics and statistics, as pure functions."""
+
+#: Each metric's column in `scores.csv`, and its name in a table.
+METRICS = {"kappa": "kappa", "kappa_argmax": "kappa_argmax", "auc": "AUC", "map": "MAP", "logloss": "log loss"}
+
+
+def direction(metric: str) -> int:
+    """1 where higher is better, and -1 where lower is."""
+    return -1 if metric == "logloss" else 1

@@ -1,0 +1,1 @@
+"""Preprocessing, validation and tuning for adapters."""
