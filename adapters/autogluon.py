@@ -1,0 +1,96 @@
+"""AutoGluon's tabular predictor, with its most accurate preset for CPUs."""
+
+# /// script
+# dependencies = ["autogluon.tabular[lightgbm,catboost,xgboost]>=1.6"]
+# ///
+
+import importlib
+import math
+from collections.abc import Mapping
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from autogluon.tabular import TabularPredictor
+from autogluon.tabular.models import RFModel
+
+from harness import Adapter, Context
+from harness.adapters.learners.grouping import arrange
+from harness.adapters.learners.handover import Handover
+
+_METRICS = {"auc": "roc_auc", "logloss": "log_loss"}
+#: What each model family imports once it is fitted.
+_FAMILIES = {
+    "LightGBM": "lightgbm",
+    "CatBoost": "catboost",
+    "XGBoost": "xgboost",
+    "NeuralNetTorch": "torch",
+    "NeuralNetFastAI": "fastai.tabular.all",
+}
+#: AutoGluon places groups in folds one at a time, so more than this many are first merged into this many.
+_MOST_GROUPS = 2000
+
+
+def _importable(module: str) -> bool:
+    try:
+        importlib.import_module(module)
+    except (ImportError, OSError):
+        return False
+    return True
+
+
+_MISSING = [family for family, module in _FAMILIES.items() if not _importable(module)]
+
+
+class AutoGluon(Adapter):
+    """`stack_levels` adds layers of models that learn from the predictions of the layer below."""
+
+    def __init__(self, preset: str = "best", stack_levels: int = 0) -> None:
+        self.preset = preset
+        self.stack_levels = stack_levels
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
+        self.metric = context.metric
+        self.codes = list(range(y.max() + 1))
+        self.handover = Handover(X, embed_text=False, seed=context.seed)
+        rows, groups = arrange(y, context.groups, context.seed)
+        table = self.handover(X.iloc[rows]).assign(label=y[rows], group=groups % _MOST_GROUPS)
+        self.predictor = TabularPredictor(
+            label="label",
+            problem_type="binary" if len(self.codes) == 2 else "multiclass",
+            eval_metric=_METRICS[context.metric],
+            path=str(context.workdir / "autogluon"),
+            learner_kwargs={"random_state": context.seed, "ignored_columns": ["group"], "label_count_threshold": 1},
+        )
+        # A forest compares its speed with the time limit only if it expects to be large. This makes each one do so.
+        with patch.object(RFModel, "_expected_mem_usage", return_value=math.inf):
+            self.predictor.fit(
+                table,
+                presets=self.preset,
+                # The rest is for the final ensemble, which is fitted after the limit, and for loading the models.
+                time_limit=max(0.5, context.seconds_left() - min(1 + 0.02 * context.budget, 0.2 * context.budget)),
+                dynamic_stacking=False,
+                num_stack_levels=self.stack_levels,
+                validation_structure=None if context.groups is None else {"group_on": "group"},
+                num_cpus=context.cores,
+                num_gpus=0,
+                memory_limit=context.memory_mb / 1024,
+                # Where Ray is installed, the default would start a cluster that listens on the network.
+                ag_args_ensemble={"model_random_seed": context.seed, "fold_fitting_strategy": "sequential_local"},
+            )
+        self.predictor.persist(max_memory=None)
+
+    def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
+        return self.predictor.predict_proba(self.handover(X))[self.codes].to_numpy(dtype=float)
+
+    def describe(self) -> Mapping[str, Any]:
+        best = self.predictor.model_best
+        weights = self.predictor.model_info(best).get("children_info", {}).get("S1F1", {}).get("model_weights", {})
+        parts = ", ".join(f"{weight:.2f} {name}" for name, weight in sorted(weights.items(), key=lambda w: -w[1]))
+        return {
+            "model": f"{best} ({parts})" if parts else best,
+            "metric": self.metric,
+            "models": len(self.predictor.model_names()),
+            "missing": _MISSING,
+        }

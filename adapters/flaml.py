@@ -1,0 +1,134 @@
+"""FLAML's cost-frugal search over its default learners."""
+
+# /// script
+# dependencies = [
+#     "flaml>=2.5",
+#     "lightgbm",
+#     "catboost",
+#     "xgboost-cpu; sys_platform == 'linux'",
+#     "xgboost; sys_platform != 'linux'",
+# ]
+# ///
+
+import contextlib
+import math
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import catboost  # noqa: F401  FLAML would import it within the budget.
+import numpy as np
+import pandas as pd
+from flaml import AutoML
+from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import PredefinedSplit
+
+from harness import Adapter, Context
+from harness.adapters.learners.grouping import arrange, fold_numbers, groups_per_class
+from harness.adapters.learners.handover import Handover
+
+_METRICS = {"auc": "roc_auc", "logloss": "log_loss"}
+#: FLAML's own list where CatBoost is installed.
+_LEARNERS = ("lgbm", "rf", "xgboost", "extra_tree", "xgb_limitdepth", "sgd", "catboost", "lrl1")
+#: FLAML's group splits ignore the labels. With fewer groups than this, a class could be absent from one side.
+_UNSTRATIFIED_GROUPS = 100
+
+
+class Flaml(Adapter):
+    """`learners` are FLAML's names, such as `["lgbm", "catboost"]`."""
+
+    def __init__(self, learners: Sequence[str] = _LEARNERS) -> None:
+        self.learners = [learners] if isinstance(learners, str) else list(learners)
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
+        self.metric = context.metric
+        self.handover = Handover(X, embed_text=True, seed=context.seed)
+        validation: dict[str, Any] = {}
+        if context.groups is not None:
+            rows, groups = arrange(y, context.groups, context.seed)
+            X, y = X.iloc[rows], y[rows]
+            if groups_per_class(y, groups).min() >= _UNSTRATIFIED_GROUPS:
+                validation = {"split_type": "group", "groups": groups}
+            else:
+                validation = {"split_type": _Folds(fold_numbers(y, groups, 5))}
+        table = self.handover(X)
+        seed = {"domain": context.seed}
+        self.automl = _RefitInBudget()
+        with contextlib.chdir(context.workdir):  # CatBoost writes into the current folder.
+            self.automl.fit(
+                table,
+                y,
+                task="classification",
+                metric=_METRICS[context.metric],
+                time_budget=max(0.5, context.seconds_left()),
+                estimator_list=list(self.learners),
+                n_jobs=context.cores,
+                mem_thres=context.memory_mb * 2**20 // 2,
+                seed=context.seed,
+                # `seed` covers only the search.
+                custom_hp={
+                    name: {"random_seed" if name == "catboost" else "random_state": seed}
+                    for name in self.learners
+                    if name in _LEARNERS
+                },
+                mlflow_logging=False,
+                **validation,
+            )
+        # FLAML raises nothing without a model, and swaps a learner that runs out of time for a constant.
+        model = self.automl.model
+        if model is None or not math.isfinite(self.automl.best_loss) or isinstance(model.estimator, DummyClassifier):
+            raise RuntimeError(f"FLAML built no model in {context.budget:g} s. Raise the budget, or see the log.")
+
+    def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
+        return self.automl.predict_proba(self.handover(X))
+
+    def describe(self) -> Mapping[str, Any]:
+        settings = ", ".join(
+            f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
+            for name, value in self.automl.best_config.items()
+        )
+        return {
+            "model": f"{self.automl.best_estimator} ({settings})",
+            "metric": self.metric,
+            "models": self.automl.modelcount,
+            "learners": self.learners,
+            "missing": [],
+        }
+
+
+class _Folds(PredefinedSplit):
+    #: Otherwise FLAML shuffles each fold's training rows, and CatBoost's early stopping cuts groups.
+    shuffle = False
+
+
+class _RefitInBudget(AutoML):
+    """FLAML searches until the budget is spent and then refits the winner without a limit. This refits within it."""
+
+    def _search_sequential(self) -> None:
+        state = self._state
+        self._seconds = state.time_budget
+        super()._search_sequential()
+        if self._best_estimator:
+            state.time_from_start = time.time() - self._start_time_flag
+            state.time_budget = max(self._seconds, state.time_from_start + 1)
+            config = self._search_states[self._best_estimator].best_config
+            self._trained_estimator, _ = state._train_with_config(
+                self._best_estimator, config, self.data_size_full, is_retrain=True
+            )
+            state.retrain_final = False
+
+    def _select_estimator(self, estimator_list: list[str]) -> str | None:
+        """Called before each trial. Leaves time to refit the best so far, and the trial's own model should it win."""
+        state = self._state
+        state.time_from_start = time.time() - self._start_time_flag
+        left = self._seconds - state.time_from_start
+        # A trial fits all folds but one, for each fold; a refit passes over the rows once.
+        passes = 1 if state.kf is None else state.kf.get_n_splits() - 1
+        refit = 0.0
+        if self._best_estimator:
+            refit = self._search_states[self._best_estimator].est_retrain_time(self.data_size_full) / passes
+        trial = min(left - 1.1 * refit, left * passes / (passes + 1.2))
+        if trial < 0.1:
+            return None
+        state.time_budget = state.time_from_start + trial
+        return super()._select_estimator(estimator_list)

@@ -1,0 +1,102 @@
+"""A private H2O server: one JVM, on the loopback interface, behind a password."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import h2o
+import psutil
+
+from harness import Context, Skip
+
+_START_SECONDS = 120
+#: What a JVM holds beside its heap: classes, compiled code and thread stacks.
+_JVM_OVERHEAD_MB = 300
+_SMALLEST_HEAP_MB = 256
+
+
+def find_java() -> str:
+    """Raises `Skip` unless Java runs: macOS ships a `java` that only asks for Java to be installed."""
+    java = shutil.which("java")
+    try:
+        if java and subprocess.run([java, "-version"], capture_output=True, timeout=30).returncode == 0:
+            return java
+    except (OSError, subprocess.TimeoutExpired):
+        pass
+    raise Skip(
+        f"H2O needs Java, and {'the `java` on PATH does not run' if java else 'there is no `java` on PATH'}. "
+        "Install it with `sudo apt install default-jre-headless` or `brew install --cask temurin@17`."
+    )
+
+
+class Server:
+    """Not `h2o.init()`, which joins any cluster on its port, has no password, and detaches its JVM from the job."""
+
+    def __init__(self, context: Context) -> None:
+        folder = context.workdir.resolve() / "h2o"
+        folder.mkdir(parents=True, exist_ok=True)
+        self.log = folder / "jvm.log"
+        self.port = _free_port()
+        self.password = secrets.token_hex(16)
+        realm = folder / "realm"
+        realm.touch(mode=0o600)
+        realm.write_text(f"harness: {self.password}\n")
+        command = [
+            find_java(),
+            f"-Xmx{_heap_mb(context.memory_mb)}m",
+            f"-XX:ActiveProcessorCount={context.cores}",
+            "-XX:-UsePerfData",  # It would be written outside the job's folder.
+            "-Dsys.ai.h2o.telemetry.disabled=true",
+            f"-Djava.io.tmpdir={folder}",
+            *("-jar", Path(h2o.__file__).parent / "backend" / "bin" / "h2o.jar"),
+            *("-ip", "127.0.0.1", "-web_ip", "127.0.0.1", "-port", self.port, "-disable_net", "-disable_flow"),
+            *("-hash_login", "-login_conf", realm, "-name", secrets.token_hex(8)),
+            *("-nthreads", context.cores, "-ice_root", folder, "-flow_dir", folder, "-allow_unsupported_java"),
+        ]
+        with self.log.open("wb") as log:
+            self.process = subprocess.Popen(
+                list(map(str, command)),
+                cwd=folder,
+                env={**os.environ, "DO_NOT_TRACK": "1"},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+            )
+
+    def connect(self) -> None:
+        """Waits for this very JVM to be ready, so that the client never talks to another holder of the port."""
+        deadline = time.monotonic() + _START_SECONDS
+        while "Cloud of size 1 formed" not in (output := self.log.read_text(errors="replace")):
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"H2O's JVM did not start. Its last output:\n{output[-2000:]}")
+            time.sleep(0.05)
+        # The client would send even loopback requests, with the password, through a configured proxy.
+        os.environ["no_proxy"] = "127.0.0.1"  # noqa: SIM112
+        h2o.connect(
+            url=f"http://127.0.0.1:{self.port}", auth=("harness", self.password), verbose=False, telemetry=False
+        )
+        h2o.no_progress()
+
+    def stop(self) -> None:
+        try:
+            if h2o.connection() is not None:
+                h2o.connection().close()
+        finally:
+            self.process.kill()
+            self.process.wait()
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def _heap_mb(memory_mb: int) -> int:
+    """Two thirds of what is free: H2O's XGBoost lives outside the heap, and its makers advise leaving it a third."""
+    taken = psutil.Process().memory_info().rss // 2**20 + _JVM_OVERHEAD_MB
+    return max(_SMALLEST_HEAP_MB, (memory_mb - taken) * 2 // 3)
