@@ -1,15 +1,19 @@
 """Checks a dataset and brings it into the one form that every adapter gets."""
 
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from harness.data import labels, suspects
+from harness.data.columns import canonical, kind_of, quoted, safe_names
 from harness.data.dataset import Dataset
+from harness.data.kinds import assign_kinds
+from harness.data.limits import check_shape
+from harness.data.options import TableOptions
 from harness.errors import UserError, unknown
 from harness.fingerprint import fingerprint
 from harness.scoring import METRICS
@@ -35,6 +39,10 @@ class Task:
     source: str
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    #: Each column's name in `X` to the name it came with.
+    origins: Mapping[str, str] = field(default_factory=dict)
+    #: The columns of `X` that were dates, and now count days since 1970.
+    dates: tuple[str, ...] = ()
 
     def kept_whole(self, split: str) -> np.ndarray | None:
         """The groups that a split of this kind ("grouped" or "random") must not cut."""
@@ -51,58 +59,158 @@ class Task:
         return fingerprint(_frame_fingerprint(self.X), _frame_fingerprint(self.side), dict(self.roles))
 
 
-def prepare(name: str, dataset: Dataset) -> Task:
-    """Raises a `UserError` if the dataset is no classification task."""
-    labels = pd.Series(np.asarray(dataset.y))
-    known = labels.notna().to_numpy()
-    X = dataset.X[known].reset_index(drop=True)
-    classes, y = _encode_labels(labels[known], dataset.positive)
+def prepare(name: str, dataset: Dataset, screen: bool = True) -> Task:
+    """Raises a `UserError` if the dataset is no classification task. With `screen`, looks for leaks and ids."""
+    try:
+        return _prepare(name, dataset, screen)
+    except UserError as error:
+        raise UserError(f"{name}: {error}") from None
 
-    def codes(values: Any) -> np.ndarray | None:
-        return None if values is None else pd.factorize(np.asarray(values)[known])[0]
 
-    names = dict(zip(X.columns, (re.sub(r"\W", "_", str(column)) for column in X.columns), strict=True))
-    lists = codes(dataset.lists)
-    groups = lists if dataset.groups is None else codes(dataset.groups)
+def _prepare(name: str, dataset: Dataset, screen: bool) -> Task:
+    _check(dataset)
+    target = labels.encode(_series(dataset.y), dataset.positive)
+    known = target.codes >= 0
+    rows = slice(None) if known.all() else known
+    y = target.codes[rows]
+    X, origins, dates, kind_notes = _features(dataset.X.iloc[rows])
+    notes = [*dataset.notes, *target.notes, *kind_notes]
+    warnings = [*dataset.warnings, *target.warnings]
+
+    def codes(what: str) -> np.ndarray | None:
+        values = getattr(dataset, what)
+        if values is None:
+            return None
+        result = pd.factorize(_series(values).iloc[rows])[0].astype(np.int64)
+        if gaps := int((result < 0).sum()):
+            result[result < 0] = result.max() + 1 + np.arange(gaps)
+            notes.append(f"Rows with no value for their {what}, each of which stands alone: {gaps:,}.")
+        return result
+
+    lists = codes("lists")
+    groups = lists if dataset.groups is None else codes("groups")
     copies = None
     if groups is None:
-        copies = codes(dataset.copies)
-        if copies is None:
-            copies = pd.factorize(pd.util.hash_pandas_object(X, index=False))[0]
-        if not len(y) / 2 <= copies.max() + 1 < len(y):
+        copies = row_codes(X) if dataset.copies is None else codes("copies")
+        if copies is not None and not len(y) / 2 <= copies.max() + 1 < len(y):
             copies = None
-    metric = dataset.metric or ("map" if lists is not None else "auc" if len(classes) == 2 else "kappa")
+    elif groups.max() == 0:
+        raise UserError("All rows are in one group or list, so none can be set aside for testing.")
+    elif lists is not None and lists is not groups:
+        groups = _keeping_lists_whole(groups, lists, notes)
+    if lists is not None and len(target.classes) > 2:
+        raise UserError(f"Ranking within lists needs two classes, but the target has {len(target.classes)}.")
+    if lists is not None and lists.max() + 1 == len(y):
+        raise UserError("Every list has a single row, so there is nothing to rank. Choose the column that rows share.")
+
+    metric = dataset.metric or ("map" if lists is not None else "auc" if len(target.classes) == 2 else "kappa")
     if metric not in METRICS:
         raise unknown("metric", metric, METRICS)
+    if screen:
+        if ids := [origins[n] for n, c in X.items() if n not in dates and suspects.looks_like_id(origins[n], c)]:
+            notes.append(f"Kept as features, but they look like ids and may be better dropped: {quoted(ids)}.")
+        if leaks := suspects.leaks(X, y, copies if groups is None else groups):
+            warnings.append(
+                f"Suspected leak: the label can be read almost without error from {quoted(map(origins.get, leaks))}. "
+                "Drop any column that is not known before the outcome."
+            )
+    safe = {origin: column for column, origin in origins.items()}
     return Task(
         name=name,
-        X=X.rename(columns=names),
+        X=X,
         y=y,
-        classes=classes,
+        classes=target.classes,
         metric=metric,
         groups=groups,
         lists=lists,
         copies=copies,
-        side=None if dataset.side is None else dataset.side[known].reset_index(drop=True),
-        roles={names[column]: role for column, role in dataset.roles.items()},
-        truth=None if dataset.truth is None else np.asarray(dataset.truth)[known],
+        side=None if dataset.side is None else _features(dataset.side.iloc[rows])[0],
+        roles={safe[str(column)]: role for column, role in dataset.roles.items()},
+        truth=None if dataset.truth is None else np.asarray(dataset.truth, dtype=np.float64)[rows],
         source=dataset.source,
-        notes=dataset.notes,
-        warnings=dataset.warnings,
+        notes=tuple(notes),
+        warnings=tuple(warnings),
+        origins=origins,
+        dates=dates,
     )
 
 
-def _encode_labels(labels: pd.Series, positive: Any) -> tuple[tuple[str, ...], np.ndarray]:
-    classes = sorted(labels.unique())
-    if len(classes) < 2:
-        raise UserError("The target has fewer than two classes.")
-    if positive is not None:
-        classes.sort(key=lambda label: label == positive)
-    return tuple(map(str, classes)), pd.Categorical(labels, classes).codes.astype(np.int64)
+def row_codes(X: pd.DataFrame) -> np.ndarray:
+    """One code per distinct row, in order of first appearance, and so the same for any order of the columns."""
+    return pd.factorize(pd.util.hash_pandas_object(X, index=False))[0]
+
+
+def _check(dataset: Dataset) -> None:
+    X = dataset.X
+    for what, frame in (("X", X), ("side", X if dataset.side is None else dataset.side)):
+        if not isinstance(frame, pd.DataFrame):
+            raise UserError(f"{what} must be a pandas DataFrame, not {type(frame).__name__}.")
+    if not len(X):
+        raise UserError("The table has no rows.")
+    if not X.shape[1]:
+        raise UserError("The table has no column left to learn from.")
+    check_shape(*X.shape)
+    for what in ("y", "groups", "lists", "copies", "truth", "side"):
+        values = getattr(dataset, what)
+        if values is None and what != "y":
+            continue
+        shape = (len(values),) if isinstance(values, list | tuple) else np.shape(values)
+        if shape[:1] != (len(X),) or (len(shape) > 1 and what != "side"):
+            raise UserError(f"{what} needs one value for each of the {len(X):,} rows of X, but has the shape {shape}.")
+        index = values.index if isinstance(values, pd.Series | pd.DataFrame) else X.index
+        if not index.equals(X.index) and index.is_unique and index.isin(X.index).all():
+            raise UserError(
+                f"{what} has the index of X in another order, and rows are matched by position. "
+                f"Pass {what}.loc[X.index] to match them by index, or reset both indexes."
+            )
+    if absent := set(map(str, dataset.roles)) - set(map(str, X.columns)):
+        raise unknown("column in roles", min(absent), map(str, X.columns))
+
+
+def _series(values: Any) -> pd.Series:
+    if isinstance(values, np.ndarray) and values.dtype.kind in "SU":
+        values = values.astype(object)
+    return pd.Series(values)
+
+
+def _features(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str], tuple[str, ...], list[str]]:
+    """The canonical frame, its columns' original names, those that were dates, and notes."""
+    original = [str(name) for name in frame.columns]
+    names = safe_names(original)
+    frame, notes = assign_kinds(frame, TableOptions())
+    columns = {name: canonical(column) for name, (_, column) in zip(names, frame.items(), strict=True)}
+    dates = tuple(name for name, dtype in zip(names, frame.dtypes, strict=True) if dtype.kind == "M")
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(frame))), dict(zip(names, original, strict=True)), dates, notes
+
+
+def _keeping_lists_whole(groups: np.ndarray, lists: np.ndarray, notes: list[str]) -> np.ndarray:
+    """Joins groups that share a list: half a list is easier to rank than a whole one."""
+    if pd.Series(groups).groupby(lists).nunique().max() == 1:
+        return groups
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    size = groups.max() + lists.max() + 2
+    links = coo_array((np.ones(len(groups)), (groups, lists + groups.max() + 1)), shape=(size, size))
+    count, component = connected_components(links, directed=False)
+    if count == 1:
+        raise UserError("The lists cut across the groups, so no split can keep both whole. Leave out the groups.")
+    notes.append(f"Groups that share a list are kept together, which leaves {count:,} of {groups.max() + 1:,}.")
+    return pd.factorize(component[groups])[0].astype(np.int64)
 
 
 def _frame_fingerprint(frame: pd.DataFrame | None) -> str:
     if frame is None:
         return ""
-    rows = pd.util.hash_pandas_object(frame, index=False).to_numpy()
-    return fingerprint(list(frame.columns), [str(dtype) for dtype in frame.dtypes], rows.tobytes())
+    return fingerprint([_column_fingerprint(column) for _, column in frame.items()])
+
+
+def _column_fingerprint(column: pd.Series) -> str:
+    kind = kind_of(column)
+    if kind == "category":
+        return fingerprint(column.name, kind, column.cat.categories.tolist(), column.cat.codes.to_numpy().tobytes())
+    if kind == "text":
+        return fingerprint(column.name, kind, column.to_numpy(object, na_value=None).tolist())
+    values = column.to_numpy()
+    # NaN has many bit patterns, and processors differ in the one they produce.
+    return fingerprint(column.name, values.dtype.str, np.where(np.isnan(values), np.nan, values).tobytes())

@@ -1,0 +1,149 @@
+"""Decides what each untyped column holds, and converts it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harness.data import spellings
+from harness.data.columns import TEXT, as_category, is_untyped, quoted
+from harness.data.options import TableOptions
+from harness.errors import UserError
+
+
+@dataclass
+class _Cells:
+    """A column as its distinct strings, so that each is parsed once."""
+
+    name: str
+    category: pd.Categorical
+
+    @cached_property
+    def _all(self) -> pd.Series:
+        return pd.Series(self.category.categories, dtype="string[pyarrow]").str.strip()
+
+    @cached_property
+    def _filled(self) -> np.ndarray:
+        return ~self._all.str.lower().isin(spellings.GAPS).to_numpy(dtype=bool)
+
+    @cached_property
+    def values(self) -> pd.Series:
+        """Without those that stand for a gap."""
+        return self._all[self._filled]
+
+    @cached_property
+    def readings(self) -> dict[str, np.ndarray]:
+        """As numbers, under each decimal mark."""
+        point = spellings.numbers(self.values, ".")
+        marked = self.values.str.contains("[.,]").any()
+        return {".": point, ",": spellings.numbers(self.values, ",") if marked else point}
+
+    @cached_property
+    def marks(self) -> list[str]:
+        """The decimal marks under which every value is a number."""
+        return [mark for mark, reading in self.readings.items() if not np.isnan(reading).any()]
+
+    @cached_property
+    def is_boolean(self) -> bool:
+        if len(self.values) > 2:
+            return False
+        words = self.values.str.lower()
+        return words.is_unique and bool(words.isin(["true", "false"]).all())
+
+    def spread(self, parsed: np.ndarray) -> np.ndarray:
+        """From one entry per value to one per row."""
+        full = np.full(len(self._filled) + 1, None, dtype=parsed.dtype)
+        full[np.flatnonzero(self._filled)] = parsed
+        return full[self.category.codes]
+
+    def refuse(self, problem: str, bad: np.ndarray, remedy: str) -> UserError:
+        row = np.flatnonzero(self.spread(bad.astype(float)) == 1)[0]
+        return UserError(f"Column {self.name!r} {problem}: {self.category[row]!r} in data row {row + 1}. {remedy}")
+
+
+def assign_kinds(
+    frame: pd.DataFrame, options: TableOptions, usual_decimal: str | None = "."
+) -> tuple[pd.DataFrame, list[str]]:
+    """Types the untyped columns and those in `options.kinds`. Also returns notes on every doubtful decision.
+
+    `usual_decimal` is the mark to assume for 1.234 when no other value in the table settles it.
+    """
+    pending = {}
+    for i, (name, dtype) in enumerate(frame.dtypes.items()):
+        wanted = options.kinds.get(name)
+        settled = dtype.kind in {"numeric": "biufm", "date": "M"}.get(wanted or "", "")
+        if is_untyped(dtype) or (wanted and not settled):
+            pending[i] = _Cells(str(name), as_category(frame.iloc[:, i]))
+    if not pending:
+        return frame, []
+
+    doubts: dict[str, list[str]] = {}
+    kinds = {i: options.kinds.get(frame.columns[i]) or _guess(cells, doubts) for i, cells in pending.items()}
+    shown = {cells.marks[0] for i, cells in pending.items() if kinds[i] == "numeric" and len(cells.marks) == 1}
+    columns: dict[int, Any] = {i: column.array for i, (_, column) in enumerate(frame.items())}
+    for i, cells in pending.items():
+        if kinds[i] == "numeric":
+            columns[i] = cells.spread(_numbers(cells, options.decimal, shown, usual_decimal))
+        elif kinds[i] == "date":
+            columns[i] = cells.spread(_dates(cells, options.date_format))
+        else:
+            columns[i] = cells.category if kinds[i] == "category" else cells.category.astype(TEXT)
+    notes = [f"Read as categories, {why}: {quoted(names)}." for why, names in doubts.items()]
+    return pd.DataFrame(columns, index=frame.index, copy=False).set_axis(frame.columns, axis=1), notes
+
+
+def _guess(cells: _Cells, doubts: dict[str, list[str]]) -> str:
+    values = cells.values
+    if cells.is_boolean:
+        return "numeric"
+    if spellings.like_dates(values).mean() >= 0.8:
+        return "date"
+    alike = spellings.like_numbers(values)
+    if alike.any() or values.str.contains("[0-9][eE]").any():
+        # Leading zeros, and more digits than a float holds, would merge distinct codes.
+        if spellings.matches(values, r"\d+").all() and spellings.matches(values, r"0\d+|\d{16,}").any():
+            doubts.setdefault("being codes with leading zeros or over 15 digits", []).append(cells.name)
+            return "category"
+        number = ~np.isnan(cells.readings["."]) | ~np.isnan(cells.readings[","])
+        if number.all() or (number.sum() > 5 and number.mean() >= 0.8):
+            return "numeric"
+        if np.nanmean(cells.spread((number | alike).astype(float))) >= 0.5:
+            doubts.setdefault("although many values look like numbers", []).append(cells.name)
+            return "category"
+    varied = len(values) > min((cells.category.codes >= 0).sum() / 2, 1000)
+    # Chinese, Japanese and Thai put no spaces between words.
+    wordy = spellings.matches(values, r"(?s:\S+\s+\S+\s.*|.*[^\x00-\x7f]{12}.*)").mean() >= 0.5
+    return "text" if varied and wordy else "category"
+
+
+def _numbers(cells: _Cells, given: str | None, shown: set[str], usual: str | None) -> np.ndarray:
+    if cells.is_boolean:
+        return (cells.values.str.lower() == "true").to_numpy(dtype=np.float64)
+    marks = [given] if given else cells.marks
+    if not marks or marks[0] not in cells.marks:
+        bad = np.isnan(cells.readings[given or min(".,", key=lambda mark: np.isnan(cells.readings[mark]).sum())])
+        remedy = f"Correct or empty such cells, or give the column's kind: --kinds '{cells.name}=category'."
+        raise cells.refuse("holds numbers, but not", bad, remedy)
+    if len(marks) == 2 and (differ := cells.readings["."] != cells.readings[","]).any():
+        if len(shown) == 1:
+            marks = list(shown)
+        elif shown or not usual or not cells.values[differ].str.contains(usual, regex=False).all():
+            raise cells.refuse("can be read two ways", differ, "Give the decimal mark: --decimal . or --decimal ,")
+    return cells.readings[marks[0]]
+
+
+def _dates(cells: _Cells, given: str | None) -> np.ndarray:
+    if cells.values.empty:
+        return np.array([], dtype="datetime64[us]")
+    readings = spellings.dates(cells.values, given)
+    remedy = f"Give a format such as --date-format %d/%m/%Y, or the column's kind: --kinds '{cells.name}=category'."
+    if len(readings) > 1:
+        raise cells.refuse("holds dates that can be read two ways", readings[0] != readings[1], remedy)
+    if not readings:
+        odd = ~spellings.like_dates(cells.values)
+        if odd.any():
+            raise cells.refuse("holds dates, but not", odd, f"Correct or empty such cells. {remedy}")
+        raise UserError(f"No one format fits the dates in column {cells.name!r} ({quoted(cells.values, 3)}). {remedy}")
+    return readings[0]

@@ -1,0 +1,111 @@
+"""Turns labels into class codes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harness.data import spellings
+from harness.data.columns import as_category, quoted, spell
+from harness.data.limits import MAX_CLASSES
+from harness.errors import UserError, unknown
+
+# Fewer than among numbers: "none" and "unknown" are common names of real classes.
+_GAPS = {"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"}
+_REMEDY = "The harness benchmarks classification: choose another target, or cut this one into classes."
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """With two classes, the positive one is the second."""
+
+    classes: tuple[str, ...]
+    #: One per row, and -1 for a row without a label.
+    codes: np.ndarray
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def named(labels: pd.Series) -> tuple[pd.Categorical, list[str]]:
+    """Each row's class, and the spellings that were taken for a gap. A `category` column is taken at its word."""
+    category = as_category(labels)
+    names = pd.Series(category.categories, dtype="string[pyarrow]")
+    gap = (names.str.strip() == "").to_numpy(dtype=bool)
+    if not isinstance(labels.dtype, pd.CategoricalDtype):
+        names = names.str.strip().str.replace(r"^([+-]?\d+)[.,]0{1,2}$", r"\1", regex=True)
+        gap = names.str.lower().isin(_GAPS).to_numpy(dtype=bool)
+        wider = names.str.lower().isin(spellings.GAPS).to_numpy(dtype=bool)
+        if (~wider).sum() > 1 and spellings.matches(names[~wider], r"[+-]?\d+").all():
+            gap = wider
+    codes, classes = pd.factorize(names.mask(gap), sort=True)
+    result = pd.Categorical.from_codes(np.append(codes, -1)[category.codes], classes.astype(object))
+    return result, [name for name in names[gap] if name]
+
+
+def encode(labels: pd.Series, positive: Any) -> Labels:
+    """Raises a `UserError` unless the labels make a classification task."""
+    declared = isinstance(labels.dtype, pd.CategoricalDtype)
+    category, gaps = named(labels)
+    counts = category.value_counts().to_dict()
+    classes = list(category.categories)
+    rows = sum(counts.values())
+    if not rows:
+        raise UserError("The target is empty in every row.")
+    if len(classes) == 1:
+        raise UserError(f"The target has a single class, {classes[0]!r}. Classification needs at least two.")
+
+    names = pd.Series(classes, dtype="string[pyarrow]")
+    values = np.fmin(spellings.numbers(names, "."), spellings.numbers(names, ","))
+    if not np.isnan(values).any():
+        classes = [classes[i] for i in np.argsort(values, kind="stable")]
+        numbered = values.min() in (0, 1) and np.ptp(values) < 1.1 * len(values)
+        if (
+            not declared
+            and len(values) > 2
+            and ((values != values.round()).any() or (len(values) > 20 and not numbered))
+        ):
+            raise UserError(
+                f"The target looks continuous: it has {len(values):,} distinct numbers from {classes[0]} to "
+                f"{classes[-1]}. {_REMEDY} If they are classes, give the target the kind 'category'."
+            )
+    if len(classes) > MAX_CLASSES:
+        raise UserError(f"The target has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. {_REMEDY}")
+    if len(classes) > max(rows / 2, 2):
+        raise UserError(f"The target looks continuous or like an id: {len(classes)} values in {rows} rows. {_REMEDY}")
+
+    notes, warnings = [], []
+    if rows < len(labels):
+        spelt = f" (empty, or {quoted(gaps)})" if gaps else ""
+        notes.append(f"Left out {len(labels) - rows:,} of {len(labels):,} rows that have no label{spelt}.")
+    if lone := [name for name in classes if counts[name] == 1]:
+        if len(classes) - len(lone) < 2:
+            raise UserError(f"Class {quoted(lone)} has a single row, so it cannot be both learnt and tested. Add rows.")
+        warnings.append(f"Classes with a single row, which are never tested: {quoted(lone)}.")
+    if (twins := names.str.lower().duplicated(keep=False)).any():
+        warnings.append(f"Labels that differ only by case count as separate classes: {quoted(names[twins])}.")
+    if len(classes) == 2:
+        chosen = _default_positive(classes, counts) if positive is None else _find(positive, classes)
+        classes.sort(key=lambda name: name == chosen)
+    elif positive is not None:
+        raise UserError(f"A positive class needs two classes, but the target has {len(classes)}: {quoted(classes)}.")
+    codes = category.reorder_categories(classes).codes.astype(np.int64)
+    return Labels(tuple(classes), codes, tuple(notes), tuple(warnings))
+
+
+def _default_positive(classes: list[str], counts: dict[str, int]) -> str:
+    folded = {name.lower().removeprefix("+"): name for name in classes}
+    for no, yes in (("0", "1"), ("-1", "1"), ("false", "true")):
+        if folded.keys() == {no, yes}:
+            return folded[yes]
+    return min(reversed(classes), key=counts.__getitem__)
+
+
+def _find(positive: Any, classes: list[str]) -> str:
+    wanted = spell(positive)
+    if wanted in classes:
+        return wanted
+    alike = [name for name in classes if name.lower() == wanted.lower().removesuffix(".0")]
+    if len(alike) != 1:
+        raise unknown("positive class", wanted, classes)
+    return alike[0]

@@ -1,0 +1,37 @@
+"""What a user says about a table. Light enough for `--help` to import."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from harness.errors import UserError, unknown
+
+KINDS = ("numeric", "category", "text", "date")
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """Columns go by their names in the file. Of these options, only `metric` applies to a dataset defined in code."""
+
+    target: str | None = None
+    positive: str | None = None
+    group: str | None = None
+    rank_within: str | None = None
+    drop: tuple[str, ...] = ()
+    metric: str | None = None
+    #: Column name to one of `KINDS`, in place of the kind that its values suggest.
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    #: Of a text file. By default UTF-8.
+    encoding: str | None = None
+    #: Of a workbook. By default the one sheet that has the target.
+    sheet: str | None = None
+    #: "." or ",". Needed only where the values leave it open, as 1,234 does.
+    decimal: str | None = None
+    #: Such as "%d/%m/%Y". Needed only where the values leave it open, as 01/02/2024 does.
+    date_format: str | None = None
+
+    def __post_init__(self) -> None:
+        for kind in self.kinds.values():
+            if kind not in KINDS:
+                raise unknown("column kind", kind, KINDS)
+        if self.decimal not in (None, ".", ","):
+            raise UserError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")

@@ -1,0 +1,82 @@
+"""Reads numbers and dates as people write them. Each function takes a column's distinct strings."""
+
+import re
+import warnings
+
+import numpy as np
+import pandas as pd
+
+#: Unknown wherever they stand in a column of numbers or dates, in any case.
+GAPS = frozenset(
+    {"", "?", "-", "--", ".", "–", "—", "\\n", "<na>", "na", "n/a", "n.a.", "nan", "nat", "nil", "none", "null"}
+    | {"missing", "unknown", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
+)
+_SPACES = " \u00a0\u202f\u2009"
+_CURRENCY = "[$€£¥₹]"
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_DAYS = [
+    *(mark.join([*order, year]) for mark in "/.-" for order in (("%d", "%m"), ("%m", "%d")) for year in ("%Y", "%y")),
+    *(day.replace("%b", month) for day in ("%d %b %Y", "%b %d, %Y", "%b %d %Y", "%d-%b-%Y") for month in ("%b", "%B")),
+    "%d-%b-%y",
+]
+_DATE = (
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
+    r"|\d\d?[ -][A-Za-z]{3,9}[ -](?:\d{4}|\d\d)|[A-Za-z]{3,9} \d\d?,? \d{4})(?:[T ]\d\d?:\d\d.*)?"
+)
+
+
+def matches(values: pd.Series, pattern: str) -> np.ndarray:
+    """Which strings match as a whole."""
+    return values.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
+
+
+def numbers(values: pd.Series, decimal: str) -> np.ndarray:
+    """The values under this decimal mark, with NaN for whatever is no number."""
+    plain = rf"[+-]?(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?|[+-]?(?i:inf|infinity)"
+    scale = np.ones(len(values))
+    valid = matches(values, plain)
+    if not valid.all():
+        scale[matches(values, ".*%")] = 100
+        values = values.str.replace(f"[{_SPACES}]?%$", "", regex=True).str.replace("−", "-")
+        values = values.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+        # Amounts in several currencies are not on one scale.
+        if sum(values.str.contains(sign, regex=False).any() for sign in _CURRENCY[1:-1]) == 1:
+            values = values.str.replace(f"[{_SPACES}]?{_CURRENCY}[{_SPACES}]?", "", regex=True)
+        thousands = f"[{_SPACES}'’{',' if decimal == '.' else '.'}]"
+        grouped = matches(values, rf"[+-]?[1-9]\d{{0,2}}(?:{thousands}\d{{3}})+(?:[{decimal}]\d*)?")
+        values = values.mask(grouped, values.str.replace(thousands, "", regex=True))
+        valid = matches(values, plain)
+    result = np.full(len(values), np.nan)
+    result[valid] = values[valid].str.replace(",", ".").astype("float64[pyarrow]").to_numpy(np.float64)
+    return result / scale
+
+
+def like_numbers(values: pd.Series) -> np.ndarray:
+    """Which strings are a number at heart, such as `12 kg`, `<5` or `USD 1.200`."""
+    return matches(values, rf"(?:[^A-Za-z\d]{{0,3}}|[A-Z]{{3}} |R\$ ?)\d[\d.,'{_SPACES}]*\D{{0,8}}")
+
+
+def like_dates(values: pd.Series) -> np.ndarray:
+    """Which strings have the shape of a date."""
+    return matches(values, _DATE)
+
+
+def dates(values: pd.Series, given: str | None) -> list[np.ndarray]:
+    """Every distinct way to read all the strings as dates. More than one means that they are ambiguous."""
+    if given and (reading := _dates(values, given)) is not None:
+        return [reading]
+    year_first = re.match(r"\d{4}", values.iloc[0])
+    readings: list[np.ndarray] = []
+    for form in ["ISO8601"] if year_first else [day + clock for day in _DAYS for clock in _CLOCKS]:
+        reading = _dates(values, form) if _dates(values[:1], form) is not None else None
+        if reading is not None and not any(np.array_equal(reading, other) for other in readings):
+            readings.append(reading)
+    return readings
+
+
+def _dates(values: pd.Series, form: str) -> np.ndarray | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return pd.to_datetime(values.astype(object), format=form, utc=True).to_numpy("datetime64[us]")
+    except ValueError:
+        return None
