@@ -1,0 +1,132 @@
+"""Boosted, pruned entropy trees in the manner of Quinlan's C5.0."""
+
+import time
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import betaincinv
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+
+class BoostedTrees(ClassifierMixin, BaseEstimator):
+    """Averages up to `trials` trees, each grown with more weight on the rows that the last one got wrong.
+
+    A leaf holds at least `min_cases` rows by weight. A lower `confidence` prunes more. `winnow` first drops the
+    features that a tree on neither half of the rows uses. No tree after the first is started if it would end past
+    `max_seconds`; `timed_out_` then says so.
+    """
+
+    def __init__(
+        self,
+        trials: int = 25,
+        min_cases: int = 7,
+        confidence: float = 0.262,
+        winnow: bool = False,
+        max_seconds: float | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.trials = trials
+        self.min_cases = min_cases
+        self.confidence = confidence
+        self.winnow = winnow
+        self.max_seconds = max_seconds
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        deadline = time.monotonic() + (np.inf if self.max_seconds is None else self.max_seconds)
+        check_scalar(self.trials, "trials", Integral, min_val=1)
+        check_scalar(self.min_cases, "min_cases", Real, min_val=1)
+        check_scalar(self.confidence, "confidence", Real, min_val=0, max_val=1, include_boundaries="right")
+        check_scalar(self.winnow, "winnow", (int, np.bool_))
+        X, y = validate_data(self, X, y, accept_sparse="csr", accept_large_sparse=False, dtype=np.float32)
+        check_classification_targets(y)
+        self.classes_, y = np.unique(y, return_inverse=True)
+        random = check_random_state(self.random_state)
+        self.features_ = self._winnowed(X, y, random) if self.winnow else np.arange(X.shape[1])
+        X = X[:, self.features_]
+        by_column = X.tocsc() if sparse.issparse(X) else np.asfortranarray(X)
+
+        weights = np.ones(len(y))
+        self.trees_: list[_PrunedTree] = []
+        self.timed_out_ = False
+        for trial in range(self.trials):
+            started = time.monotonic()
+            tree = _PrunedTree(by_column, y, weights, self.min_cases, self.confidence, random)
+            wrong = tree.predict_proba(X).argmax(axis=1) != y
+            error = weights[wrong].sum() / len(y)
+            useless = error >= 0.49
+            if not useless or trial == 0:
+                self.trees_.append(tree)
+            if useless or not wrong.any() or trial + 1 == self.trials:
+                break
+            if 2 * time.monotonic() - started > deadline:
+                self.timed_out_ = True
+                break
+            # The errors' share of the weight moves halfway to one half. Unlike AdaBoost, which multiplies, every
+            # error gains the same amount, so that a few mislabelled rows cannot take over.
+            moved = (0.5 - error) / 2
+            weights = np.where(wrong, weights + moved * len(y) / wrong.sum(), weights * (1 - moved / (1 - error)))
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        X = validate_data(self, X, accept_sparse="csr", accept_large_sparse=False, dtype=np.float32, reset=False)
+        X = X[:, self.features_]
+        return np.asarray(sum(tree.predict_proba(X) for tree in self.trees_)) / len(self.trees_)
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _winnowed(self, X: Any, y: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+        halves = [half for half in np.array_split(random.permutation(len(y)), 2) if len(half)]
+        trees = [_PrunedTree(X[h], y[h], np.ones(len(h)), self.min_cases, self.confidence, random) for h in halves]
+        used = np.unique(np.concatenate([tree.features for tree in trees]))
+        return used if len(used) else np.arange(X.shape[1])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class _PrunedTree:
+    """A full tree, in which each node below a cut answers as the node at the cut does."""
+
+    def __init__(
+        self, X: Any, y: np.ndarray, weights: np.ndarray, min_cases: int, confidence: float, random: Any
+    ) -> None:
+        self.grown = DecisionTreeClassifier(
+            criterion="entropy", min_weight_fraction_leaf=min(0.5, min_cases / len(y)), random_state=random
+        ).fit(X, y, sample_weight=weights)
+        nodes = self.grown.tree_
+        cases, shares = nodes.weighted_n_node_samples, nodes.value[:, 0]
+        errors = cases * (1 - shares.max(axis=1))
+        # Pessimistic errors: the upper limit of the binomial confidence interval of each node's error rate.
+        expected = cases * betaincinv(errors + 1, cases - errors, 1 - confidence)
+
+        left, right = nodes.children_left, nodes.children_right
+        inner = np.flatnonzero(left >= 0)
+        splits = np.zeros(len(cases), dtype=bool)
+        for node in inner[::-1]:  # Children have higher numbers than their parent.
+            below = expected[left[node]] + expected[right[node]]
+            if below + 0.1 < expected[node]:
+                splits[node], expected[node] = True, below
+        answers = np.arange(len(cases))
+        for node in inner:
+            if not splits[node]:
+                for child in left[node], right[node]:
+                    splits[child], answers[child] = False, answers[node]
+
+        self.features = nodes.feature[splits]
+        # One imagined row with the root's shares makes a large pure leaf surer than a small one.
+        self.probabilities = ((shares * cases[:, None] + shares[0]) / (cases[:, None] + 1))[answers]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.probabilities[self.grown.apply(X)]

@@ -1,0 +1,99 @@
+"""High-dimensional regularized discriminant analysis (Ramey, Stein and Young, arXiv 1602.01182)."""
+
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_scalar, gen_batches
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, check_memory, validate_data
+
+_MIN_VARIANCE = 1e-6
+#: Log-odds up to this size become probabilities unchanged.
+_EXACT_LOG_ODDS = 10.0
+_BATCH_ROWS = 8192
+
+
+class HDRDA(ClassifierMixin, BaseEstimator):
+    """Gaussian classes with the covariance `(1 - pooling) * own + pooling * pooled + gamma * I`.
+
+    `pooling` is the paper's lambda. `memory`, a folder or a `joblib.Memory`, keeps the decomposition of the data,
+    which serves every `pooling` and `gamma`.
+    """
+
+    def __init__(self, pooling: float = 0.958, gamma: float = 0.00312, memory: Any = None) -> None:
+        self.pooling = pooling
+        self.gamma = gamma
+        self.memory = memory
+
+    def fit(self, X: Any, y: Any) -> Self:
+        check_scalar(self.pooling, "pooling", Real, min_val=0, max_val=1)
+        check_scalar(self.gamma, "gamma", Real, min_val=0)
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        priors = np.bincount(codes) / len(codes)
+        self.basis_, self.means_, covariances = check_memory(self.memory).cache(_decompose)(X, codes)
+        # The floor keeps the matrix invertible at gamma = 0.
+        ridge = max(self.gamma, 1e-9) * np.eye(self.basis_.shape[1])
+        shared = self.pooling * np.tensordot(priors, covariances, 1) + ridge
+        self.factors_ = [linalg.cholesky((1 - self.pooling) * own + shared, lower=True) for own in covariances]
+        self.offsets_ = np.log(priors) - [np.log(np.diag(factor)).sum() for factor in self.factors_]
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The exact log-odds of the second class; with more classes, each one's log posterior up to a constant."""
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The posterior, with log-odds beyond 10 compressed: from 37 on it would round to 1, and rows would tie."""
+        scores = self._scores(X)
+        gap = scores.max(axis=1, keepdims=True) - scores
+        return softmax(-np.minimum(gap, _EXACT_LOG_ODDS) - np.log1p(np.maximum(gap - _EXACT_LOG_ODDS, 0)), axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _scores(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        distances = np.empty((X.shape[0], len(self.classes_)))
+        for batch in gen_batches(X.shape[0], _BATCH_ROWS):
+            projected = X[batch] @ self.basis_
+            for code, (mean, factor) in enumerate(zip(self.means_, self.factors_, strict=True)):
+                whitened = linalg.solve_triangular(factor, (projected - mean).T, lower=True, check_finite=False)
+                distances[batch, code] = np.square(whitened).sum(axis=0)
+        return self.offsets_ - distances / 2
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _decompose(X: Any, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A basis of the directions in which rows vary, and in it each class's mean and covariance."""
+    # The paper takes the pooled covariance's directions. The total's are the same ones, plus any that separate the
+    # classes perfectly, which the paper's rule would throw away.
+    centre = np.asarray(X.mean(axis=0)).ravel()
+    if sparse.issparse(X):
+        total = (X.T @ X).toarray() / len(codes) - np.outer(centre, centre)
+    else:
+        total = np.atleast_2d(np.cov(X, rowvar=False, bias=True))
+    variances, directions = linalg.eigh(total, driver="evd")
+    basis = np.ascontiguousarray(directions[:, variances > _MIN_VARIANCE])
+
+    means = np.empty((codes.max() + 1, basis.shape[1]))
+    covariances = np.zeros((*means.shape, basis.shape[1]))
+    for code in range(len(means)):
+        rows = X[codes == code]
+        means[code] = np.asarray(rows.mean(axis=0)).ravel() @ basis
+        for batch in gen_batches(rows.shape[0], _BATCH_ROWS):
+            centred = rows[batch] @ basis - means[code]
+            covariances[code] += centred.T @ centred / rows.shape[0]
+    return basis, means, covariances

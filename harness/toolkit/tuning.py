@@ -1,0 +1,136 @@
+"""A search for parameters that starts from the defaults, and leaves them only for a clear gain."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution
+
+from harness.adapter import Context
+from harness.toolkit.columns import Matrix
+from harness.toolkit.validation import Score, score
+
+MAX_TRIALS = 60
+#: A smaller gain does not keep the search going.
+TOLERANCE = 2e-4
+#: Standard errors by which a trial must beat the defaults. The best of many noisy trials often gains one by luck.
+MARGIN = 1.5
+#: Measured times are multiplied by this before they are relied on.
+CAUTION = 1.3
+
+#: Makes an unfitted classifier from parameters, and from a context whose `seconds_left()` is that fit's allowance.
+Builder = Callable[[Mapping[str, Any], Context], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """An inner split, encoded once for all trials."""
+
+    X_train: Matrix
+    y_train: np.ndarray
+    X_test: Matrix
+    y_test: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    params: Mapping[str, Any]
+    score: Score
+    #: The held-out probabilities, fold after fold.
+    probabilities: np.ndarray
+    seconds: float
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    #: The first is the defaults.
+    trials: list[Trial]
+    #: The parameters to refit with, or None if the defaults stand.
+    winner: Mapping[str, Any] | None
+    stopped: Literal["settled", "trial limit", "clock"]
+
+
+def tune(
+    build: Builder,
+    defaults: Mapping[str, Any],
+    space: Mapping[str, BaseDistribution],
+    folds: Sequence[Fold],
+    context: Context,
+    refit_seconds: float = 0.0,
+    groups: np.ndarray | None = None,
+) -> Search:
+    """Optimises `context.metric` over the folds' pooled test rows, whose groups are `groups`.
+
+    `refit_seconds` is what the final fit would take with the defaults. Time for it is left over, and more for a
+    winner that was slower than they were.
+    """
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    sampler = optuna.samplers.TPESampler(n_startup_trials=4 + len(space), seed=context.seed)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    trials: list[Trial] = []
+
+    def reserve(trial: Trial) -> float:
+        return CAUTION * refit_seconds * max(1.0, trial.seconds / trials[0].seconds)
+
+    def winner() -> Trial:
+        def assured_gain(trial: Trial) -> float:
+            gain, error = trial.score.gain_over(trials[0].score, groups)
+            return gain - MARGIN * error
+
+        affordable = [trial for trial in trials[1:] if reserve(trial) / CAUTION < context.seconds_left()]
+        return max([trials[0], *affordable], key=assured_gain)
+
+    def result(stopped: Literal["settled", "trial limit", "clock"]) -> Search:
+        chosen = winner() if trials else None
+        return Search(trials, None if chosen is None or chosen is trials[0] else chosen.params, stopped)
+
+    first = evaluate(build, defaults, folds, replace(context, budget=context.budget - CAUTION * refit_seconds))
+    if first is None:
+        return result("clock")
+    trials.append(first)
+    best, stale = first.score.sign * first.score.value, 0
+    with suppress(ValueError, TypeError):  # Defaults outside the space still compete, but cannot guide the sampler.
+        study.add_trial(optuna.trial.create_trial(params=dict(defaults), distributions=dict(space), value=best))
+
+    while stale < 5 + 3 * len(space):
+        if len(trials) == MAX_TRIALS:
+            return result("trial limit")
+        allowance = replace(context, budget=context.budget - reserve(winner()))
+        if allowance.seconds_left() < float(np.mean([trial.seconds for trial in trials])):
+            return result("clock")
+        asked = study.ask(dict(space))
+        trial = evaluate(build, asked.params, folds, allowance)
+        if trial is None:
+            return result("clock")
+        trials.append(trial)
+        value = trial.score.sign * trial.score.value
+        study.tell(asked, value)
+        best, stale = (value, 0) if value > best + TOLERANCE else (best, stale + 1)
+    return result("settled")
+
+
+def evaluate(build: Builder, params: Mapping[str, Any], folds: Sequence[Fold], context: Context) -> Trial | None:
+    """Scores one setting on every fold. None if time runs out: a fit that was cut short says nothing about it."""
+    started = time.monotonic()
+    parts: list[np.ndarray] = []
+    for fold in folds:
+        if context.seconds_left() < (time.monotonic() - started) / max(1, len(parts)):
+            return None
+        model = build(params, context).fit(fold.X_train, fold.y_train)
+        if cut_short(model):
+            return None
+        parts.append(model.predict_proba(fold.X_test))
+    probabilities = np.vstack(parts)
+    if not np.isfinite(probabilities).all():
+        raise ValueError(f"The model's probabilities are not finite with the parameters {dict(params)}.")
+    y = np.concatenate([fold.y_test for fold in folds])
+    return Trial(params, score(context.metric, y, probabilities), probabilities, time.monotonic() - started)
+
+
+def cut_short(model: Any) -> bool:
+    """Whether an estimator that watches the clock says that it stopped for it."""
+    return bool(getattr(model, "timed_out_", False))
