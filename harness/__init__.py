@@ -8,8 +8,12 @@ if TYPE_CHECKING:
     from harness.adapter import Adapter as Adapter
     from harness.adapter import Context as Context
     from harness.adapter import Skip as Skip
+    from harness.api import load_run as load_run
+    from harness.api import load_scores as load_scores
+    from harness.api import run as run
     from harness.data.dataset import Dataset as Dataset
     from harness.errors import UserError as UserError
+    from harness.results.folder import Run as Run
 
 # In a checkout, `adapters` and `datasets` lie beside this package; a wheel has them inside it.
 if not Path(__file__).with_name("adapters").is_dir():
@@ -22,6 +26,10 @@ _HOMES = {
     "Skip": "adapter",
     "Dataset": "data.dataset",
     "UserError": "errors",
+    "Run": "results.folder",
+    "run": "api",
+    "load_run": "api",
+    "load_scores": "api",
 }
 __all__ = list(_HOMES)
 

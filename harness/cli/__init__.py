@@ -1,1 +1,33 @@
-"""The command line."""
+"""The command line. Nothing heavy is imported until a command needs it."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from harness.cli.parser import parse
+from harness.errors import UserError
+from harness.text import notice
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # A job scheduler's request to end is taken like Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        options = parse(sys.argv[1:] if arguments is None else arguments)
+        module, _, function = options.pop("handler").partition(":")
+        status = getattr(import_module(f"harness.cli.{module}"), function)(**options)
+        sys.stdout.flush()
+        return int(status or 0)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except UserError as error:
+        notice(f"error: {error}")
+        return 2
+    except OSError as error:
+        notice(f"error: {error}. Mend that and repeat the command; all finished jobs are kept.")
+        return 2
+    except KeyboardInterrupt:
+        return 130

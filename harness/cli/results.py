@@ -1,0 +1,7 @@
+"""`leaderboard`, `compare` and `report`."""
+
+from harness import api
+
+
+def leaderboard(run: str | None = None, format: str = "markdown") -> None:
+    print(api.load_run(run).leaderboard(format), end="")

@@ -1,0 +1,105 @@
+"""Turns what follows `--adapters` into things to run, without importing any."""
+
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from harness import plugins
+from harness.errors import UserError, unknown
+from harness.fingerprint import of_files
+from harness.text import without_paths
+
+DEFAULT = ("constant", "logistic", "rda", "c50", "h2o", "autogluon", "flaml")
+_HEADER = re.compile(r"^# /// script\s*$((?:\n#(?: .*)?)+?)\n# ///\s*$", re.MULTILINE)
+
+
+@dataclass(frozen=True, eq=False)
+class AdapterSpec:
+    #: Its row in the tables.
+    name: str
+    #: A file's path, or an entry point's `module:Class`.
+    target: str
+    #: The fingerprint of the file as the run found it, or the entry point.
+    source: str
+    parameters: dict[str, Any] = field(default_factory=dict)
+    #: The packages in the file's PEP 723 header, with any version asked for.
+    requirements: tuple[str, ...] = ()
+    #: Whether missing packages may be installed: not for a built-in adapter, unless a version was asked for.
+    may_install: bool = False
+
+    @property
+    def file(self) -> Path | None:
+        return Path(self.target) if self.target.endswith(".py") else None
+
+
+def known() -> dict[str, str]:
+    """The target of each adapter that can be found by name."""
+    installed = {point.name: point.value for point in entry_points(group="harness.adapters")}
+    return installed | {name: str(path) for name, path in plugins.find("adapters").items()}
+
+
+def resolve(specs: Iterable[str]) -> list[AdapterSpec]:
+    targets = known()
+    adapters = [_resolve(one, targets) for spec in specs for one in (targets if spec == "all" else [spec])]
+    if not adapters:
+        raise UserError("--adapters names no adapter.")
+    name, count = Counter(adapter.name for adapter in adapters).most_common(1)[0]
+    if count > 1:
+        raise UserError(f"Two adapters would share the row {name!r}. Name it once, or rename a file.")
+    return adapters
+
+
+def _resolve(spec: str, targets: dict[str, str]) -> AdapterSpec:
+    selected, parameters = plugins.parse(spec)
+    name, pinned, version = selected.partition("==")
+    if name.endswith(".py"):
+        path = Path(name).expanduser()
+        if not path.is_file():
+            raise UserError(f"There is no adapter file {name}. `harness new {path.stem}` writes a starter.")
+        name, target = path.stem, str(path.resolve())
+    elif not (target := targets.get(name) or targets.get(name.replace("_", "-"), "")):
+        if Path(f"{name}.py").is_file():
+            raise UserError(f"Unknown adapter {name!r}. For the file here, write {name}.py.")
+        raise unknown("adapter", name, targets)
+
+    requirements = _header(Path(target)) if target.endswith(".py") else []
+    if pinned:
+        requirements = _pin(name, version, requirements)
+    settings = ",".join(f"{key}={value}" for key, value in parameters.items())
+    return AdapterSpec(
+        name=without_paths(f"{name}{pinned}{version}{':' if settings else ''}{settings}"),
+        target=target,
+        source=of_files([Path(target)]) if target.endswith(".py") else target,
+        parameters=parameters,
+        requirements=tuple(map(str, requirements)),
+        may_install=bool(pinned) or Path(target).parent != plugins.builtin_folder("adapters"),
+    )
+
+
+def _header(path: Path) -> list[Requirement]:
+    match = _HEADER.search(path.read_text("utf-8-sig", errors="replace"))
+    try:
+        header = tomllib.loads(re.sub(r"(?m)^# ?", "", match[1])) if match else {}
+        return [Requirement(line) for line in header.get("dependencies", [])]
+    except (tomllib.TOMLDecodeError, InvalidRequirement, TypeError) as error:
+        raise UserError(f"The `# /// script` header of {path.name} cannot be read: {error}") from None
+
+
+def _pin(name: str, version: str, requirements: list[Requirement]) -> list[Requirement]:
+    """The version is that of the package named like the adapter, else of the header's first."""
+    if not requirements:
+        raise UserError(f"{name} declares no packages in a `# /// script` header, so it takes no version.")
+    package = next((one for one in requirements if canonicalize_name(one.name) == name), requirements[0])
+    try:
+        package.specifier, package.url = Requirement(f"{package.name}=={version}").specifier, None
+    except InvalidRequirement:
+        raise UserError(f"{version!r} is not a version. Write it like {name}==2.5.0.") from None
+    return requirements

@@ -1,0 +1,103 @@
+"""What is installed: the Python, packages and Java that a job would run with."""
+
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib.metadata import Distribution, distributions
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from harness.fingerprint import fingerprint
+from harness.jobs.resources import processor
+
+
+@dataclass(frozen=True, eq=False)
+class Environment:
+    python: str
+    processor: str
+    #: Each package's version.
+    versions: dict[str, str]
+    #: For each import name, the packages that provide it, as `name==version#contents`.
+    providers: dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    """A Python that can run jobs, and the folders that hold its packages."""
+
+    executable: str
+    folders: tuple[str, ...]
+
+    @classmethod
+    def current(cls) -> "Interpreter":
+        # The first entry is the working directory or a script's folder, which a worker does not have.
+        return cls(sys.executable, tuple(entry for entry in sys.path[not sys.flags.safe_path :] if entry))
+
+    def environment(self) -> Environment:
+        """As of now. Installing or removing a package touches its folder, and only then is it read again."""
+        return _read(self.folders, tuple(Path(folder).stat().st_mtime_ns for folder in self.folders if _site(folder)))
+
+    def lacks(self, requirements: Iterable[str], extra: str = "") -> list[str]:
+        """The requirements that are not met here."""
+        lacking = []
+        for requirement in map(Requirement, requirements):
+            if requirement.marker and not requirement.marker.evaluate({"extra": extra}):
+                continue
+            package = next(iter(distributions(name=requirement.name, path=list(self.folders))), None)
+            if (
+                package is None
+                or not requirement.specifier.contains(package.version, prereleases=True)
+                or (requirement.url and requirement.url not in (package.read_text("direct_url.json") or ""))
+                or any(self.lacks(package.requires or [], one) for one in requirement.extras if not extra)
+            ):
+                lacking.append(str(requirement))
+        return lacking
+
+
+def java() -> str:
+    """The version of the Java on the path, or "" if none runs."""
+    program = shutil.which("java")
+    return _java(program, Path(program).stat().st_mtime_ns) if program else ""
+
+
+@lru_cache
+def _java(program: str, changed: int) -> str:
+    reply = subprocess.run([program, "-version"], capture_output=True, text=True, check=False)
+    return next((line for line in reply.stderr.splitlines() if ' version "' in line), "")
+
+
+def _site(folder: str) -> bool:
+    return folder.endswith("-packages") and Path(folder).is_dir()
+
+
+@lru_cache(maxsize=32)
+def _read(folders: tuple[str, ...], changed: tuple[int, ...]) -> Environment:
+    versions: dict[str, str] = {}
+    providers = defaultdict(list)
+    for package in distributions(path=list(folders)):
+        # Parsing the whole of each package's metadata would take half a second.
+        head = package.read_text("METADATA") or package.read_text("PKG-INFO") or ""
+        named, versioned = (re.search(rf"^{field}: (\S+)", head, re.MULTILINE) for field in ("Name", "Version"))
+        if not named or not versioned or (name := canonicalize_name(named[1])) in versions:
+            continue
+        versions[name] = versioned[1]
+        modules, contents = _contents(package)
+        for module in modules:
+            providers[module].append(f"{name}=={versions[name]}#{contents}")
+    return Environment(platform.python_version(), processor(), versions, {k: sorted(v) for k, v in providers.items()})
+
+
+def _contents(package: Distribution) -> tuple[set[str], str]:
+    """Its import names, and a hash of its files: a package rebuilt under one version number is another package."""
+    record = (package.read_text("RECORD") or "").splitlines()
+    files = sorted(line for line in record if "sha256=" in line and line[0] != "." and ".dist-info/" not in line)
+    modules = {line.partition("/")[0].partition(".")[0] for line in files}
+    return modules | set((package.read_text("top_level.txt") or "").split()), fingerprint("".join(files).encode())

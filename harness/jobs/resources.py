@@ -1,0 +1,69 @@
+"""The cores and memory that this machine or container allows, and each job's share of them."""
+
+import contextlib
+import os
+import platform
+import subprocess
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import joblib
+import psutil
+
+from harness.errors import UserError
+
+
+@dataclass(frozen=True)
+class Share:
+    """What one job at a time may use."""
+
+    cores: tuple[int, ...]
+    memory_mb: int
+
+
+def shares(jobs: int = 1, cores: int | None = None, memory_mb: int | None = None) -> list[Share]:
+    """Disjoint shares for `jobs` jobs at once. Refuses to oversubscribe, which would make timed results unfair."""
+    usable, total_mb = usable_cores(), memory_limit_mb()
+    cores = cores or max(1, len(usable) // jobs)
+    if cores * jobs > len(usable):
+        raise UserError(f"{jobs} job(s) at once on {cores} core(s) each need more than the {len(usable)} here. "
+                        "Lower --cores or --jobs.")  # fmt: skip
+    # Rounded, since a machine's total varies a little from boot to boot, and another limit means a rerun.
+    default = total_mb * 85 // 100 // jobs
+    memory_mb = memory_mb or default - default % (1024 if default > 4096 else 64)
+    if memory_mb * jobs > total_mb:
+        raise UserError(f"{jobs} job(s) at once with {memory_mb} MB each need more than the {total_mb} MB here. "
+                        "Lower --memory or --jobs.")  # fmt: skip
+    return [Share(tuple(usable[job * cores : (job + 1) * cores]), memory_mb) for job in range(jobs)]
+
+
+def usable_cores() -> list[int]:
+    """joblib's count respects a container's CPU quota."""
+    allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
+    return sorted(allowed)[: joblib.cpu_count()]
+
+
+def memory_limit_mb(membership: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")) -> int:
+    """The least of the machine's memory and the limits of this process's control group and those above it."""
+    limits = [psutil.virtual_memory().total]
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        if controllers in ("", "memory"):
+            group = Path(path.lstrip("/"))
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            for level in (group, *group.parents):
+                with contextlib.suppress(OSError, ValueError):
+                    limits.append(int((root / controllers / level / name).read_text()))
+    return min(limits) // 2**20
+
+
+@cache
+def processor() -> str:
+    if platform.system() == "Darwin":
+        return subprocess.check_output(["sysctl", "-n", "machdep.cpu.brand_string"], text=True).strip()
+    lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
+    facts = {name.strip(): value.strip() for name, _, value in lines}
+    # Virtual machines give one name to several generations, which the model's numbers tell apart.
+    numbers = "/".join(facts[name] for name in ("cpu family", "model", "CPU implementer", "CPU part") if name in facts)
+    return f"{facts.get('model name', platform.machine())} ({numbers})"

@@ -1,0 +1,164 @@
+"""A run's committed files: `run.json` and `scores.csv`."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from harness import files
+from harness.errors import UserError
+from harness.results import formats
+from harness.scoring import METRICS
+
+FORMAT = 1
+RESULTS = Path("results")
+FAILURES = ("timeout", "memory", "error", "invalid")
+#: In the `job` column where nothing was run or kept.
+NO_JOB = "none"
+#: What names a job within a run.
+KEY = ["dataset", "adapter", "budget", "repeat"]
+COLUMNS: dict[str, type] = {
+    "dataset": str,
+    "adapter": str,
+    "budget": float,
+    "repeat": int,
+    "status": str,
+    **dict.fromkeys(METRICS, float),
+    "fit_seconds": float,
+    "predict_seconds": float,
+    "peak_memory_mb": float,
+    "message": str,
+    "startup_seconds": float,
+    "reused": bool,
+    "earlier_failures": str,
+    "model": str,
+    "missing": str,
+    "provenance": str,
+    "job": str,
+}
+_SHAPE = {
+    "settings": {"budget", "grace", "repeats", "seed", "test_size", "split", "cores", "memory_mb", "fresh"},
+    "datasets": {"source", "rows", "columns", "classes", "metric", "simulated", "labels", "features", "warnings", "splits"},
+    "splits": {"fingerprint", "train", "test", "constant"},
+    "adapters": {"parameters", "source"},
+    "provenance": {"python", "processor", "java", "packages", "files", "pinned"},
+}  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    folder: Path
+    #: The content of `run.json`.
+    info: dict[str, Any]
+    #: One row per job.
+    scores: pd.DataFrame
+
+    @classmethod
+    def load(cls, folder: Path | str) -> "Run":
+        folder = Path(folder)
+        if not (folder / "run.json").is_file():
+            raise UserError(f"{folder} is not a run's folder: it has no run.json. {describe_runs()}")
+        info = read_info(folder)
+        return cls(folder, info, _read_scores(folder / "scores.csv", info))
+
+    def leaderboard(self, format: str = "markdown") -> str:
+        """As "markdown", "csv", "json" or "latex"."""
+        from harness.results import leaderboard
+
+        return leaderboard.render(self, format)
+
+    def save(self) -> None:
+        # In this order, a kill between two files leaves no row that run.json cannot explain.
+        files.write(self.folder / "run.json", json.dumps(self.info, indent=1, ensure_ascii=False) + "\n")
+        scores = self.scores.assign(budget=[int(one) if one % 1 == 0 else one for one in self.scores["budget"]])
+        files.write(self.folder / "scores.csv", formats.to_csv(scores))
+        files.write(self.folder / "leaderboard.md", self.leaderboard())
+
+    @property
+    def planned(self) -> int:
+        settings = self.info["settings"]
+        return int(
+            len(self.info["datasets"]) * len(self.info["adapters"]) * len(settings["budget"]) * settings["repeats"]
+        )
+
+
+def table(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    """Rows in the columns, types and order of `scores.csv`."""
+    return pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS).sort_values(KEY, ignore_index=True)
+
+
+def read_info(folder: Path) -> dict[str, Any]:
+    path = folder / "run.json"
+    try:
+        info: dict[str, Any] = json.loads(path.read_bytes())
+        if info["format"] > FORMAT:
+            raise UserError(f"{path} has results format {info['format']}, and this harness reads up to {FORMAT}. "
+                            "Upgrade the harness.")  # fmt: skip
+        entries = {name: info[name].values() for name in ("datasets", "adapters", "provenance")}
+        entries["splits"] = [split for dataset in entries["datasets"] for split in dataset["splits"]]
+        entries["settings"] = [info["settings"]]
+        lacking = {key for name, keys in _SHAPE.items() for entry in entries[name] for key in keys - entry.keys()}
+        if lacking := lacking | ({"commit", "dirty", "code", "command", "started"} - info.keys()):
+            raise KeyError(min(lacking))
+    except KeyError as error:
+        raise _damaged(path, f"it lacks {error}") from None
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        raise _damaged(path, str(error)) from None
+    return info
+
+
+def runs(root: Path = RESULTS) -> list[Path]:
+    return sorted(path.parent for path in root.glob("*/run.json"))
+
+
+def describe_runs() -> str:
+    found = runs()
+    return f"Runs here: {', '.join(map(str, found))}." if found else "There is no run under results/ here."
+
+
+def latest() -> Path:
+    if not (found := runs()):
+        raise UserError(f"{describe_runs()} Make one with `python -m harness run`, or name its folder.")
+
+    def last_used(folder: Path) -> tuple[float, str]:
+        # Each `run` touches this file. A fresh clone does not have it.
+        stamp = folder / "jobs" / ".gitignore"
+        return (stamp.stat().st_mtime, "") if stamp.exists() else (0, read_info(folder)["started"])
+
+    return max(found, key=last_used)
+
+
+def _read_scores(path: Path, info: dict[str, Any]) -> pd.DataFrame:
+    blanks = {name: [""] for name, kind in COLUMNS.items() if kind is float}
+    try:
+        scores = pd.read_csv(path, dtype=COLUMNS, keep_default_na=False, na_values=blanks, float_precision="round_trip")
+    except (OSError, ValueError) as error:
+        raise _damaged(path, str(error).strip()) from None
+    if lacking := [name for name in COLUMNS if name not in scores]:
+        raise _damaged(path, f"it lacks the column {lacking[0]}")
+    for name in (name for name, kind in COLUMNS.items() if kind is str):
+        scores[name] = formats.unguard(scores[name])
+
+    faults = {
+        "an unknown status": ~scores["status"].isin(("ok", "skipped", *FAILURES)),
+        "no score": (scores["status"] == "ok") & scores["logloss"].isna(),
+        "no job": scores["job"] == "",
+        "a job that an earlier row has too": scores.duplicated(KEY),
+        "a job that run.json does not know": ~(
+            scores["dataset"].isin(info["datasets"])
+            & scores["adapter"].isin(info["adapters"])
+            & scores["budget"].isin(info["settings"]["budget"])
+            & scores["repeat"].isin(range(info["settings"]["repeats"]))
+            & scores["provenance"].isin(["", *info["provenance"]])
+        ),
+    }
+    for fault, rows in faults.items():
+        if rows.any():
+            raise _damaged(path, f"row {rows.argmax() + 2} has {fault}")
+    return scores
+
+
+def _damaged(path: Path, cause: str) -> UserError:
+    return UserError(f"{path} is damaged: {cause}. Restore it from git, or delete it and repeat the run's command.")

@@ -1,0 +1,213 @@
+"""Puts the standings into words and tables."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from harness.results import formats, standings
+from harness.results.folder import Run
+from harness.results.formats import Section
+from harness.results.standings import Board, Standing, Summary
+from harness.scoring import METRICS
+from harness.scoring.statistics import Estimate
+from harness.text import counted
+
+_COSTS = ("fit_seconds", "predict_seconds", "peak_memory_mb")
+_VALUES = [
+    *("dataset", "budget", "adapter", "rank", "metric", "repeats"),
+    *(f"{name}{suffix}" for name in (*METRICS, "difference") for suffix in ("", "_ci")),
+    *("verdict", *_COSTS, "failed", "reused", "note"),
+]
+_LEGEND = (
+    "Scores are means over the splits ± half a 95% interval (Nadeau-Bengio). The difference from the leader is paired "
+    "by split: behind means that its interval excludes zero, level that these splits cannot tell the two apart. One "
+    "repeat gives neither. Times are means, and MB is the peak memory.",
+    "With two classes, kappa calls the top k test rows positive: k is the training rows' positive share of them.",
+)
+
+
+def render(run: Run, format: str) -> str:
+    boards = standings.boards(run)
+    return formats.render(format, sections(run, boards), values(run, boards))
+
+
+def sections(run: Run, boards: Sequence[Board]) -> list[Section]:
+    summaries = standings.summaries(boards) if len(run.info["datasets"]) > 1 else []
+    return [
+        *(_dataset(run, board) for board in boards),
+        *(_summary(run, summary) for summary in summaries if summary.ranks),
+        Section("Method", notes=[*_setting(run), *_LEGEND]),
+    ]
+
+
+def values(run: Run, boards: Sequence[Board]) -> pd.DataFrame:
+    """One row per dataset, budget and adapter. A `_ci` is half a 95% interval."""
+    rows = []
+    for board in boards:
+        common = {"dataset": board.dataset, "budget": board.budget, "metric": board.metric}
+        for standing in board.standings:
+            rows.append(
+                common
+                | _numbers(standing.estimates | {"difference": standing.difference})
+                | {column: standing.cost(column) for column in _COSTS}
+                | {"adapter": standing.adapter, "rank": standing.rank, "verdict": standing.verdict}
+                | {"repeats": len(standing.jobs), "failed": len(standing.failed)}
+                | {"reused": sum(job["reused"] for job in standing.jobs)}
+                | {"note": " ".join([*_remarks(run, standing), *board.facts["warnings"]])}
+            )
+        if board.ceiling:
+            rows.append(common | _numbers(board.ceiling) | {"adapter": "(ceiling)", "repeats": len(board.repeats)})
+        rows += [common | {"adapter": adapter, "note": why} for adapter, why in board.unranked.items()]
+    return pd.DataFrame(rows, columns=_VALUES).astype(dict.fromkeys(("repeats", "failed", "reused"), "Int64")).round(6)
+
+
+def interval(estimate: Estimate, sign: str = "", digits: int = 3) -> str:
+    if math.isnan(estimate.mean):
+        return ""
+    mean = f"{round(estimate.mean, digits) + 0.0:{sign}.{digits}f}"
+    return mean if estimate.repeats < 2 else f"{mean}±{estimate.half_width:.{digits}f}"
+
+
+def _numbers(estimates: dict[str, Estimate]) -> dict[str, float]:
+    return {name: one.mean for name, one in estimates.items()} | {
+        f"{name}_ci": one.half_width for name, one in estimates.items()
+    }
+
+
+def _dataset(run: Run, board: Board) -> Section:
+    facts, planned = board.facts, run.info["settings"]["repeats"]
+    shown = list(dict.fromkeys(["kappa", "auc", "map", board.metric]))
+    rows = [
+        [
+            str(1 + sum(other.rank < standing.rank for other in board.standings)),
+            standing.adapter,
+            *(interval(standing.estimates[metric]) for metric in shown),
+            f"{interval(standing.difference, '+') if place else ''} {standing.verdict}".strip(),
+            *(_cost(standing.cost(column), digits) for column, digits in zip(_COSTS, (1, 2, 0), strict=True)),
+            f"{len(standing.failed)} of {len(standing.jobs)}" if standing.failed else "0",
+        ]
+        for place, standing in enumerate(board.standings)
+    ]
+    notes = [*facts["warnings"]]
+    if board.ceiling:
+        rows.insert(0, ["", "(ceiling)", *(interval(board.ceiling[metric]) for metric in shown), *[""] * 5])
+        notes.append("Simulated data. The ceiling is the score of the true probabilities.")
+    notes += [f"{one.adapter} {remark}" for one in board.standings for remark in _remarks(run, one)]
+    notes += [f"{adapter} {why}" for adapter, why in board.unranked.items()]
+    if reused := [one.adapter for one in board.standings if any(job["reused"] for job in one.jobs)]:
+        notes.append(f"Reused from an earlier run, since nothing they depend on has changed: {', '.join(reused)}.")
+    if board.standings and (undefined := len(board.repeats) - board.standings[0].difference.repeats):
+        notes.append(f"Only log loss is defined on {counted(undefined, 'split')} whose test rows hold one class.")
+
+    repeats = (
+        counted(planned, "repeat") if len(board.repeats) == planned else f"{len(board.repeats)} of {planned} repeats"
+    )
+    size = f"{counted(facts['rows'], 'row')}, {counted(facts['columns'], 'feature')}, {len(facts['classes'])} classes"
+    return Section(
+        title=f"{board.dataset}: {size}",
+        intro=f"{facts['source'].rstrip('.')}. ".lstrip(". ")
+        + f"Ranked by {METRICS[board.metric]} over {repeats} at {board.budget:g} s.",
+        headers=["#", "adapter", *(METRICS[one] for one in shown), "against leader", "fit s", "pred s", "MB", "failed"],
+        rows=rows,
+        notes=notes,
+    )
+
+
+def _cost(value: float, digits: int) -> str:
+    return "" if math.isnan(value) else f"{value:.{digits}f}"
+
+
+def _remarks(run: Run, standing: Standing) -> Iterator[str]:
+    """What a reader must know about a row."""
+    jobs = standing.jobs
+    if failed := standing.failed:
+        yield (
+            f"counts as a constant predictor on {len(failed)} of {counted(len(jobs), 'split')}, where it failed. "
+            f"Repeat {failed[0]['repeat']}: {failed[0]['status']}: {failed[0]['message']}"
+        )
+    if retried := [job for job in jobs if job["earlier_failures"]]:
+        yield f"was retried on {counted(len(retried), 'split')}, after {retried[0]['earlier_failures']}"
+    passed = [job for job in jobs if job["status"] == "ok"]
+    if late := [
+        job["fit_seconds"] for job in passed if job["fit_seconds"] > max(1.05 * job["budget"], job["budget"] + 3)
+    ]:
+        yield f"overran its budget on {counted(len(late), 'split')}, taking up to {max(late):.1f} s."
+    if troubled := [job["message"] for job in passed if job["message"] and not math.isnan(job["auc"])]:
+        yield f"gave its predictions, and then: {troubled[0]}"
+    if missing := sorted({job["missing"] for job in jobs} - {""}):
+        yield f"ran without: {'; '.join(missing)}."
+    if mixed := {name: seen for name, seen in versions(run, jobs).items() if len(seen) > 1}:
+        yield f"mixes {'; '.join(f'{name} ' + ' and '.join(sorted(seen)) for name, seen in mixed.items())}."
+
+
+def versions(run: Run, jobs: Sequence[dict[str, Any]]) -> dict[str, set[str]]:
+    """The processor, and the version of Python, Java and each package, that these jobs ran with."""
+    seen = defaultdict(set)
+    for provenance in (run.info["provenance"][name] for name in {job["provenance"] for job in jobs} - {""}):
+        machine = {"processor": provenance["processor"], "Python": provenance["python"], "Java": provenance["java"]}
+        for name, version in (machine | provenance["packages"]).items():
+            if version:
+                seen[name].add(version)
+    return dict(sorted(seen.items()))
+
+
+def _summary(run: Run, summary: Summary) -> Section:
+    # Past five datasets, a column for each would not fit a terminal.
+    shown = summary.datasets if len(summary.datasets) <= 5 else []
+    totals = [sum(ranks) for ranks in summary.ranks.values()]
+    rows = [
+        [
+            str(1 + totals.index(sum(ranks))),
+            name,
+            f"{sum(ranks) / len(ranks):.2f}",
+            *(f"{r:g}" for r in ranks[: len(shown)]),
+        ]
+        for name, ranks in summary.ranks.items()
+    ]
+    datasets = run.info["datasets"]
+    left_out = {
+        "Left out, as simulated data is never ranked beside real data": [
+            name for name in datasets if datasets[name]["simulated"] > datasets[summary.datasets[0]]["simulated"]
+        ],
+        "Left out, as they are not ranked on every dataset": [
+            name for name in run.info["adapters"] if name not in summary.ranks
+        ],
+    }
+    kind = "simulated dataset" if datasets[summary.datasets[0]]["simulated"] else "dataset"
+    return Section(
+        title=f"Summary: mean rank over {counted(len(summary.datasets), kind)} at {summary.budget:g} s",
+        headers=["#", "adapter", "mean rank", *shown],
+        rows=rows,
+        notes=[f"{why}: {', '.join(names)}." for why, names in left_out.items() if names],
+    )
+
+
+def _setting(run: Run) -> Iterator[str]:
+    info, settings = run.info, run.info["settings"]
+    if len(run.scores) < run.planned:
+        yield (
+            f"Unfinished: {len(run.scores)} of {run.planned} jobs. Each table uses the splits that all its adapters have."
+        )
+    processors = sorted({provenance["processor"] for provenance in info["provenance"].values()})
+    commit = f" Commit {info['commit'][:7]}{' with changes' if info['dirty'] else ''}." if info["commit"] else ""
+    yield (
+        f"Each job had {counted(settings['cores'], 'core')} and {settings['memory_mb']} MB"
+        f"{' on ' if processors else ''}{' or '.join(processors)}. Splits: {settings['split']}, "
+        f"{settings['test_size']:.0%} for testing, seed {settings['seed']}.{commit}"
+    )
+    if len(processors) > 1:
+        yield "This run mixes processors, so its jobs did not all get the same amount of computing."
+    if not all(provenance["pinned"] for provenance in info["provenance"].values()):
+        yield "This platform cannot hold a job to its cores: they were only asked for."
+    if pinned := [name for name in info["adapters"] if "==" in name]:
+        packages = {name.partition("==")[0] for name in pinned}
+        found = (
+            (name, package, versions(run, run.scores[run.scores["adapter"] == name].to_dict("records")).get(package))
+            for name in info["adapters"]
+            if (package := name.partition("==")[0].partition(":")[0]) in packages
+        )
+        if lines := [f"{name} ran {package} {'/'.join(sorted(seen))}" for name, package, seen in found if seen]:
+            yield f"Versions: {'; '.join(lines)}."

@@ -1,0 +1,77 @@
+"""Finds the run that a folder's name or a git revision stands for."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from harness.errors import UserError
+from harness.results import revisions
+from harness.results.folder import RESULTS, read_info, runs
+from harness.text import counted
+
+
+def find(name: str) -> Path:
+    return only(name, candidates(name))
+
+
+def candidates(name: str | None) -> list[Path]:
+    """The runs that fit a folder or a revision, or with None the working tree. Never none."""
+    if name is not None:
+        for folder in (Path(name), RESULTS / name):
+            if (folder / "run.json").is_file():
+                return [folder]
+    commit = revisions.commit_of(name or "HEAD")
+    infos = _infos()
+    if not commit:
+        what = f"{name} is neither a run's folder nor a git revision" if name else "This is not a git repository"
+        raise UserError(f"{what}. Name a run's folder.\n{_listing(infos)}")
+
+    if name is None:
+        sources = [Path(name) for name in (revisions.git("ls-files", "-oz", "--exclude-standard") or "").split("\0")]
+        codes = set(revisions.working_tree([path for path in sources if path.suffix == ".py"]).fingerprints)
+        codes |= set(revisions.working_tree().fingerprints)
+    else:
+        codes = {revisions.code_at(commit)}
+    fitting = {folder: info for folder, info in infos.items() if codes.intersection(info["code"])}
+    if not fitting:
+        raise UserError(f"No run was made with the code of {name or 'the working tree'}.\n{_listing(infos)}\n"
+                        f"To make it: {_command(commit if name else None, infos)}")  # fmt: skip
+
+    # A run made before its changes were committed counts as made at the next commit.
+    history = {one: place for place, one in enumerate((revisions.git("rev-list", commit) or "").split())}
+    distance = {
+        folder: history.get(info["commit"], len(history)) - info["dirty"] / 2 for folder, info in fitting.items()
+    }
+    return [folder for folder in fitting if distance[folder] == min(distance.values())]
+
+
+def only(name: str | None, folders: Sequence[Path]) -> Path:
+    if len(folders) > 1:
+        listing = _listing({folder: read_info(folder) for folder in folders})
+        raise UserError(f"Several runs fit {name or 'the working tree'}. Name one by its folder.\n{listing}")
+    return folders[0]
+
+
+def _infos() -> dict[Path, dict[str, Any]]:
+    top = revisions.git("rev-parse", "--show-cdup")
+    return {folder: read_info(folder) for folder in dict.fromkeys([*runs(), *runs(Path(top or "") / RESULTS)])}
+
+
+def outline(info: dict[str, Any]) -> str:
+    settings = info["settings"]
+    commit = f"{info['commit'][:7]}{' with changes' if info['dirty'] else ''}" if info["commit"] else "no commit"
+    budgets = ",".join(f"{budget:g}" for budget in settings["budget"])
+    names = "; ".join(",".join(info[kind]) for kind in ("datasets", "adapters"))
+    return f"{commit}; {budgets} s; {counted(settings['repeats'], 'repeat')}; {names}"
+
+
+def _listing(infos: dict[Path, dict[str, Any]]) -> str:
+    lines = [f"  {folder} ({outline(info)})" for folder, info in infos.items()]
+    return "\n".join(["Runs:", *lines]) if lines else "There is no run under results/."
+
+
+def _command(commit: str | None, infos: dict[Path, dict[str, Any]]) -> str:
+    newest = max(infos.values(), key=lambda info: str(info["started"]), default={"command": "python -m harness run"})
+    if commit is None or revisions.code_at(commit) in revisions.working_tree().fingerprints:
+        return str(newest["command"])
+    return f"git switch --detach {commit[:10]} && {newest['command']}; git switch -"

@@ -1,0 +1,54 @@
+"""Intervals and tests over the scores of repeated splits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean and its standard error. One repeat gives no error, and so NaN for all that follows from it."""
+
+    mean: float
+    error: float
+    repeats: int
+
+    @property
+    def half_width(self) -> float:
+        """Of the 95% interval."""
+        return self.quantile(1 - ALPHA / 2) * self.error
+
+    @property
+    def p_value(self) -> float:
+        """Of the two-sided t-test against zero."""
+        if self.error == 0:
+            return float(self.mean == 0)
+        return float(2 * special.stdtr(self.repeats - 1, -abs(self.mean / self.error)))
+
+    def quantile(self, level: float) -> float:
+        return float(special.stdtrit(self.repeats - 1, level))
+
+
+def estimate(values: ArrayLike, test_to_train: float = 0.0) -> Estimate:
+    """Leaves out the splits without a value.
+
+    With the ratio of test to training rows, the variance is Nadeau and Bengio's, which allows for the overlap of the
+    splits and so speaks of new data. Without it, the error is the plain one, which speaks of this data alone.
+    """
+    known = np.asarray(values, dtype=float)
+    known = known[~np.isnan(known)]
+    n = len(known)
+    error = np.sqrt(known.var(ddof=1) * (1 / n + test_to_train)) if n > 1 else np.nan
+    return Estimate(float(known.mean()) if n else np.nan, float(error), n)
+
+
+def holm(p_values: ArrayLike) -> np.ndarray:
+    """Adjusts p-values so that the chance of any false alarm among them stays within the level."""
+    p = np.asarray(p_values, dtype=float)
+    order = np.argsort(p)
+    adjusted = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(adjusted, 1)[np.argsort(order)]

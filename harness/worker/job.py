@@ -1,0 +1,125 @@
+"""Takes one adapter through its phases. Runs in a process of its own."""
+
+import ast
+import dataclasses
+import json
+import random
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness.adapter import Adapter, Context, Skip
+from harness.errors import UserError
+from harness.worker import handover
+from harness.worker.loading import build
+from harness.worker.protocol import Order
+
+Tell = Callable[..., None]
+
+
+class Invalid(Exception):
+    """The predictions are unusable."""
+
+
+def perform(order: Order, tell: Tell) -> None:
+    """Tells the warden each phase as it begins, and the status as soon as it is settled."""
+    random.seed(order.seed)
+    np.random.seed(order.seed)
+    adapter = None
+    try:
+        adapter = build(order.target, ast.literal_eval(order.parameters))
+        adapter.require()
+        if not order.probe:
+            _fit_and_predict(adapter, order, tell)
+        status, message = "ok", ""
+    except BaseException as error:
+        traceback.print_exc()
+        status, message = _failure(error, order)
+    tell(phase="finish", status=status, message=message)
+    if adapter is None or order.probe:
+        return
+    try:
+        if status == "ok":
+            tell(description=_plain(dict(adapter.describe())))
+        adapter.stop()
+    except Exception as error:
+        traceback.print_exc()
+        if status == "ok":
+            tell(message=f"describe() or stop() raised {_cause(error)}")
+
+
+def _fit_and_predict(adapter: Adapter, order: Order, tell: Tell) -> None:
+    folder = Path(order.folder)
+    context = Context(order.budget, order.seed, order.cores, order.memory_mb, workdir=Path.cwd())
+    tell(phase="start")
+    adapter.start(context)
+
+    tell(phase="read")
+    training = handover.read_training(folder)
+    classes = int(training.y.max()) + 1
+    context = dataclasses.replace(
+        context,
+        metric="auc" if classes == 2 else "logloss",
+        groups=training.groups,
+        lists=training.lists,
+        side=training.side,
+        roles=training.roles,
+        started=time.monotonic(),
+    )
+    tell(phase="fit")
+    adapter.fit(training.X, training.y, context)
+
+    tell(phase="wait")
+    X = handover.await_test(folder)
+    rows = len(X)
+    tell(phase="predict")
+    predictions = adapter.predict_proba(X)
+    tell(phase="finish")
+    np.save(folder / "predictions.npy", as_probabilities(predictions, rows, classes))
+
+
+def as_probabilities(predictions: Any, rows: int, classes: int) -> np.ndarray:
+    """Raises `Invalid` with what is wrong. Nothing is repaired."""
+    if predictions is None:
+        raise Invalid("None")
+    try:
+        array = np.asarray(predictions, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise Invalid("hard labels or other values that are not numbers") from None
+    if array.shape != (rows, classes):
+        if array.size == rows and np.isin(array, range(classes)).all():
+            raise Invalid("hard labels instead of one column of probabilities per class")
+        raise Invalid(f"the wrong shape: {array.shape} instead of {(rows, classes)}")
+    if unusable := int((~np.isfinite(array)).any(axis=1).sum()):
+        raise Invalid(f"NaN or infinity in {unusable} of {rows} rows")
+    if unusable := int((abs(array.sum(axis=1) - 1) > 1e-3).sum()):
+        raise Invalid(f"rows that do not sum to 1 ({unusable} of {rows})")
+    if array.min() < -1e-6:
+        raise Invalid("negative probabilities")
+    return array
+
+
+def _failure(error: BaseException, order: Order) -> tuple[str, str]:
+    match error:
+        case Skip():
+            return "skipped", str(error)
+        case Invalid():
+            return "invalid", f"predict_proba() returned {error}"
+        case UserError() if order.probe:
+            return "refused", str(error)
+        case SystemExit():
+            return "error", f"called sys.exit({error.code!r})"
+        case _:
+            return "memory" if isinstance(error, MemoryError) else "error", _cause(error)
+
+
+def _cause(error: BaseException) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:400]}"
+
+
+def _plain(value: Any) -> Any:
+    return json.loads(json.dumps(value, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item)))

@@ -1,0 +1,84 @@
+"""Imports an adapter's file and builds the adapter."""
+
+import importlib
+import importlib.util
+import inspect
+import pkgutil
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from harness.adapter import Adapter, Skip
+from harness.errors import UserError, unknown
+from harness.plugins import builtin_folder
+
+
+def build(target: str, parameters: dict[str, Any]) -> Adapter:
+    """`target` is a file's path or an entry point's `module:Class`."""
+    try:
+        found = _import_file(Path(target)) if target.endswith(".py") else pkgutil.resolve_name(target)
+    except ModuleNotFoundError as error:
+        if not error.name or "." in error.name:
+            raise
+        raise Skip(f"needs the package {error.name!r}, which is not installed") from error
+    cls = _only_adapter(found) if isinstance(found, ModuleType) else found
+
+    accepted = inspect.signature(cls).parameters
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
+        for name in parameters.keys() - accepted.keys():
+            raise unknown("parameter", name, accepted)
+    try:
+        return cls(**parameters)
+    except (TypeError, ValueError) as error:
+        if not parameters:
+            raise
+        raise UserError(f"Its parameters were not accepted: {error}") from error
+
+
+def _import_file(path: Path) -> ModuleType:
+    builtin = builtin_folder("adapters")
+    name = path.stem.replace(".", "_")
+    if path.parent == builtin:
+        name = f"harness.adapters.{name}"
+    elif importlib.util.find_spec(name):
+        name = f"adapter_{name}"
+
+    if path.parent in (builtin, builtin.parent):
+        sys.meta_path.append(_Neighbours(path))
+    else:
+        # Last, so that a file may be named after the package that it wraps.
+        sys.path.append(str(path.parent))
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+class _Neighbours:
+    """Finds the modules beside a file in a checkout, whose folders must not pass for `datasets` or `h2o`."""
+
+    def __init__(self, adapter: Path) -> None:
+        self._adapter = adapter
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if path is not None or name in (self._adapter.stem, "adapters", "datasets"):
+            return None
+        return PathFinder.find_spec(name, [str(self._adapter.parent)])
+
+
+def _only_adapter(module: ModuleType) -> type[Adapter]:
+    defined = {
+        value
+        for value in vars(module).values()
+        if inspect.isclass(value) and issubclass(value, Adapter) and value.__module__ == module.__name__
+    }
+    leaves = [cls for cls in defined if not defined.intersection(cls.__mro__[1:])]
+    if len(leaves) != 1:
+        names = ", ".join(sorted(cls.__name__ for cls in leaves)) or "none"
+        raise UserError(f"Its file must define one subclass of harness.Adapter, and defines {names}.")
+    if lacking := sorted(leaves[0].__abstractmethods__):
+        raise UserError(f"Its class {leaves[0].__name__} must define {' and '.join(lacking)}.")
+    return leaves[0]

@@ -1,0 +1,81 @@
+"""Finds, measures and ends the processes of a job."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import psutil
+
+from harness.worker.protocol import MARKER
+
+CAN_PIN = hasattr(os, "sched_setaffinity")
+_LINUX = sys.platform == "linux"
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+
+
+def adopt_orphans() -> None:
+    """Makes detached descendants children of this process when their parents end, so that none gets away."""
+    if _LINUX:
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def die_with_parent() -> None:
+    if _LINUX:
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def descendants(scratch: Path) -> list[psutil.Process]:
+    """All that this process's jobs started. Where orphans cannot be adopted, the marker finds them."""
+    found = psutil.Process().children(recursive=True)
+    return found if _LINUX else list({*found, *marked(scratch)})
+
+
+def marked(scratch: Path) -> list[psutil.Process]:
+    """The processes of the jobs that used this scratch folder."""
+    return [
+        process
+        for process in psutil.process_iter(["environ"])
+        if (process.info["environ"] or {}).get(MARKER) == str(scratch) and process.pid != os.getpid()
+    ]
+
+
+def kill_all(find: Callable[[], list[psutil.Process]], reap: Callable[[], object] = lambda: None) -> None:
+    """Kills until `find` finds nothing, since a process may fork between the look and the kill."""
+    # A process that is stuck in the kernel dies when it wakes; waiting for that could take for ever.
+    give_up = time.monotonic() + 30
+    while (found := find()) and time.monotonic() < give_up:
+        for process in found:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        time.sleep(0.002)
+        reap()
+
+
+def pin(processes: Iterable[psutil.Process], cores: list[int]) -> None:
+    """Brings back any thread that has widened its own affinity."""
+    for process in processes if CAN_PIN else ():
+        with contextlib.suppress(psutil.Error, OSError):
+            for thread in Path(f"/proc/{process.pid}/task").iterdir():
+                if not os.sched_getaffinity(int(thread.name)) <= set(cores):
+                    os.sched_setaffinity(int(thread.name), cores)
+
+
+def memory_mb(processes: Iterable[psutil.Process], known_peak_mb: float) -> float:
+    """The memory that the processes hold together, or a bound on it where that is no new peak."""
+    resident = {}
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            resident[process] = process.memory_info().rss / 2**20
+    if len(resident) < 2 or sum(resident.values()) <= known_peak_mb:
+        return sum(resident.values())
+    # Forked children share pages, which a plain sum counts again for each. Dividing them up is slower.
+    shares = 0.0
+    for process, whole in resident.items():
+        with contextlib.suppress(psutil.Error):
+            shares += process.memory_full_info().pss / 2**20 if _LINUX else whole
+    return max(shares, *resident.values())

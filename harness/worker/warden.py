@@ -1,0 +1,97 @@
+"""A warm process that forks one job at a time, watches it, and cleans up after it.
+
+It takes orders on standard input. When that closes, which a `kill -9` of the harness also brings about, it ends its
+job and removes its scratch folder.
+"""
+
+import contextlib
+import dataclasses
+import functools
+import importlib
+import json
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+from typing import Any, NoReturn
+
+from harness.worker import processes
+from harness.worker.protocol import Order
+from harness.worker.trace import Tracer
+from harness.worker.watch import Abandoned, Watch
+
+# Nearly every job needs these. They are imported once, and never used before a fork, so no thread pool is running.
+_WARM = ("harness.worker.job", "pyarrow.feather", "pyarrow.pandas_compat", "sklearn.ensemble", "sklearn.linear_model")
+
+
+def serve(scratch: Path, cores: list[int]) -> NoReturn:
+    replies = os.dup(1)
+    os.dup2(2, 1)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: sys.exit())
+    processes.adopt_orphans()
+    if processes.CAN_PIN:
+        os.sched_setaffinity(0, cores)
+    tracer = Tracer()
+    sys.meta_path.insert(0, tracer)
+    for module in _WARM:
+        importlib.import_module(module)
+
+    with contextlib.suppress(Abandoned, BrokenPipeError, SystemExit):
+        for line in sys.stdin:
+            _run(Order(**json.loads(line)), scratch, cores, tracer, replies)
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
+
+
+def _run(order: Order, scratch: Path, cores: list[int], tracer: Tracer, replies: int) -> None:
+    (events, job_events), (output, job_output) = os.pipe(), os.pipe()
+    if (pid := os.fork()) == 0:
+        try:
+            # Without this pipe in a job's hands, the harness learns at once if the warden dies.
+            os.close(replies)
+            _become_job(order, scratch, tracer, job_events, job_output)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+    os.close(job_events)
+    os.close(job_output)
+    report = Watch(order, pid, events, output, scratch, cores).run(0, lambda phase: _send(replies, phase=phase))
+    os.close(events)
+    os.close(output)
+    _send(replies, report=dataclasses.asdict(report))
+
+
+def _become_job(order: Order, scratch: Path, tracer: Tracer, events: int, output: int) -> NoReturn:
+    from harness.worker.job import perform
+
+    os.setsid()
+    processes.die_with_parent()
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    # If the machine runs out of memory before the watch looks, the kernel should take the job and not the harness.
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+    workdir = Path(order.folder, "work")
+    workdir.mkdir()
+    os.chdir(workdir)
+    os.environ["TMPDIR"] = tempfile.tempdir = str(workdir)
+    # Python remembers what each folder on its path held when the warden last looked.
+    importlib.invalidate_caches()
+    beside = Path(order.target).parent if order.target.endswith(".py") else None
+    tracer.follow_job(Path(order.folder, "trace.jsonl"), scratch, beside)
+    perform(order, functools.partial(_send, events))
+    os._exit(0)
+
+
+def _send(pipe: int, **message: Any) -> None:
+    with open(pipe, "w", closefd=False) as stream:
+        print(json.dumps(message), file=stream)
