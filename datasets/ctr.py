@@ -1,5 +1,6 @@
 """Which ad of a display gets the click? The DataDays 2020 or Outbrain click log."""
 
+import glob
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -163,7 +164,7 @@ def _open(database: duckdb.DuckDBPyConnection, path: Path, columns: dict[str, st
         raise UserError(f"{path} lacks the column {absent[0]!r}. Its first line must name {list(columns.values())}.")
     # With the layout given, a ragged line is an error. A sniffer might skip all the lines above it.
     table = database.read_csv(
-        str(path).replace("[", "[[]"),
+        glob.escape(str(path)),
         header=True,
         auto_detect=False,
         sep=",",

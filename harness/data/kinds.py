@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from harness.data import spellings
-from harness.data.columns import TEXT, as_category, is_untyped, quoted
+from harness.data.columns import TEXT, as_category, is_untyped, quoted, spell
 from harness.data.options import TableOptions
 from harness.errors import UserError
 
@@ -18,7 +18,11 @@ class _Cells:
     """A column as its distinct strings, so that each is parsed once."""
 
     name: str
-    category: pd.Categorical
+    column: pd.Series
+
+    @cached_property
+    def category(self) -> pd.Categorical:
+        return as_category(self.column)
 
     @cached_property
     def _all(self) -> pd.Series:
@@ -37,8 +41,15 @@ class _Cells:
     def readings(self) -> dict[str, np.ndarray]:
         """As numbers, under each decimal mark."""
         point = spellings.numbers(self.values, ".")
-        marked = self.values.str.contains("[.,]").any()
-        return {".": point, ",": spellings.numbers(self.values, ",") if marked else point}
+        return {".": point, ",": spellings.numbers(self.values, ",") if self._may_use_comma else point}
+
+    @property
+    def _may_use_comma(self) -> bool:
+        """A cell that was a number all along, as in a workbook, is spelt with a point here."""
+        held = [] if self.column.dtype != object else self.column.dropna().unique()
+        if any(not isinstance(value, str) and "." in spell(value) for value in held):
+            return False
+        return bool(self.values.str.contains("[.,]").any())
 
     @cached_property
     def marks(self) -> list[str]:
@@ -60,7 +71,8 @@ class _Cells:
 
     def refuse(self, problem: str, bad: np.ndarray, remedy: str) -> UserError:
         row = np.flatnonzero(self.spread(bad.astype(float)) == 1)[0]
-        return UserError(f"Column {self.name!r} {problem}: {self.category[row]!r} in data row {row + 1}. {remedy}")
+        place = self.column.index[row] if self.column.index.dtype.kind == "i" else row
+        return UserError(f"Column {self.name!r} {problem} {self.category[row]!r} in data row {place + 1}. {remedy}")
 
 
 def assign_kinds(
@@ -75,7 +87,7 @@ def assign_kinds(
         wanted = options.kinds.get(name)
         settled = dtype.kind in {"numeric": "biufm", "date": "M"}.get(wanted or "", "")
         if is_untyped(dtype) or (wanted and not settled):
-            pending[i] = _Cells(str(name), as_category(frame.iloc[:, i]))
+            pending[i] = _Cells(str(name), frame.iloc[:, i])
     if not pending:
         return frame, []
 
@@ -125,12 +137,16 @@ def _numbers(cells: _Cells, given: str | None, shown: set[str], usual: str | Non
     if not marks or marks[0] not in cells.marks:
         bad = np.isnan(cells.readings[given or min(".,", key=lambda mark: np.isnan(cells.readings[mark]).sum())])
         remedy = f"Correct or empty such cells, or give the column's kind: --kinds '{cells.name}=category'."
-        raise cells.refuse("holds numbers, but not", bad, remedy)
+        raise cells.refuse("holds numbers, but also", bad, remedy)
     if len(marks) == 2 and (differ := cells.readings["."] != cells.readings[","]).any():
         if len(shown) == 1:
             marks = list(shown)
         elif shown or not usual or not cells.values[differ].str.contains(usual, regex=False).all():
-            raise cells.refuse("can be read two ways", differ, "Give the decimal mark: --decimal . or --decimal ,")
+            raise cells.refuse(
+                "holds numbers that can be read two ways, such as",
+                differ,
+                "Give the decimal mark: --decimal . or --decimal ,",
+            )
     return cells.readings[marks[0]]
 
 
@@ -140,10 +156,10 @@ def _dates(cells: _Cells, given: str | None) -> np.ndarray:
     readings = spellings.dates(cells.values, given)
     remedy = f"Give a format such as --date-format %d/%m/%Y, or the column's kind: --kinds '{cells.name}=category'."
     if len(readings) > 1:
-        raise cells.refuse("holds dates that can be read two ways", readings[0] != readings[1], remedy)
+        raise cells.refuse("holds dates that can be read two ways, such as", readings[0] != readings[1], remedy)
     if not readings:
         odd = ~spellings.like_dates(cells.values)
         if odd.any():
-            raise cells.refuse("holds dates, but not", odd, f"Correct or empty such cells. {remedy}")
+            raise cells.refuse("holds dates, but also", odd, f"Correct or empty such cells. {remedy}")
         raise UserError(f"No one format fits the dates in column {cells.name!r} ({quoted(cells.values, 3)}). {remedy}")
     return readings[0]

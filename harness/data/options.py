@@ -29,6 +29,12 @@ class TableOptions:
     #: Such as "%d/%m/%Y". Needed only where the values leave it open, as 01/02/2024 does.
     date_format: str | None = None
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Every column that these options name."""
+        named = (self.target, self.group, self.rank_within, *self.drop, *self.kinds)
+        return tuple(name for name in named if name is not None)
+
     def __post_init__(self) -> None:
         for kind in self.kinds.values():
             if kind not in KINDS:

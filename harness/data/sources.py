@@ -3,7 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
 from harness import plugins
+from harness.data import files, new_rows, openml, tables
 from harness.data.dataset import Dataset
 from harness.data.definitions import Definition
 from harness.data.download import Unavailable
@@ -18,20 +21,30 @@ _NO_OPTIONS = TableOptions()
 def load(spec: str, options: TableOptions = _NO_OPTIONS) -> Task:
     """Loads `name`, `name:key=value`, a `.py` file, a table file or `openml:ID`. Nothing is ever substituted."""
     path = _definition_path(spec)
-    if path is None:
-        raise unknown("dataset", spec, plugins.find("datasets"))
-    parameters = plugins.parse(spec)[1]
-    name = path.stem if plugins.parse(spec)[0].endswith(".py") else path.stem.replace("_", "-")
-    if parameters:
-        name += ":" + ",".join(f"{key}={value}" for key, value in sorted(parameters.items()))
-    try:
-        dataset = Definition(path).call("load", parameters)
-    except UserError as error:
-        raise (Unavailable if isinstance(error, Unavailable) else UserError)(f"{name}: {error}") from error
-    if not isinstance(dataset, Dataset):
-        raise UserError(f"load() in {path.name} must return a harness.Dataset, not {type(dataset).__name__}.")
-    built_in = path.resolve().parent == plugins.builtin_folder("datasets")
-    return prepare(name, replace(dataset, metric=options.metric or dataset.metric), screen=not built_in)
+    if path is not None:
+        return _defined(spec, path, options)
+    if spec.startswith("openml:"):
+        frame, target, source = openml.fetch(spec.removeprefix("openml:"))
+        return from_frame(spec, frame, replace(options, target=options.target or target), source)
+    file = Path(spec).expanduser()
+    return tables.to_task(files.stem(file), files.read(file, options, options.columns), options, file.name)
+
+
+def from_frame(name: str, frame: pd.DataFrame, options: TableOptions, source: str = "DataFrame") -> Task:
+    """Treats a DataFrame that includes its target like a table file."""
+    return tables.to_task(name, files.RawTable(frame.rename(columns=str), ""), options, source)
+
+
+def load_new(spec: str, task: Task, path: Path, options: TableOptions = _NO_OPTIONS) -> new_rows.NewRows:
+    """Reads unlabelled rows for the task that `spec` gave: their id columns as text, features and list codes."""
+    path = Path(path).expanduser()
+    source = _definition_path(spec)
+    if source is None or not (definition := Definition(source)).defines("load_new"):
+        return new_rows.read(task, path, options)
+    if not path.is_file():
+        raise UserError(f"There is no file {path}.")
+    ids, X, lists = definition.call("load_new", path=path)
+    return new_rows.conform(task, ids, files.RawTable(X, ""), lists, options, path)
 
 
 def load_default(options: TableOptions = _NO_OPTIONS) -> list[Task]:
@@ -49,6 +62,21 @@ def load_default(options: TableOptions = _NO_OPTIONS) -> list[Task]:
 def catalogue() -> list[tuple[str, str, str | None]]:
     """Each dataset's name, its description and what it lacks, if anything. Downloads nothing."""
     return [(name, plugins.summary(path), _missing(path)) for name, path in plugins.find("datasets").items()]
+
+
+def _defined(spec: str, path: Path, options: TableOptions) -> Task:
+    given, parameters = plugins.parse(spec)
+    name = path.stem if given.endswith(".py") else path.stem.replace("_", "-")
+    if parameters:
+        name += ":" + ",".join(f"{key}={value}" for key, value in sorted(parameters.items()))
+    try:
+        dataset = Definition(path).call("load", parameters)
+    except UserError as error:
+        raise (Unavailable if isinstance(error, Unavailable) else UserError)(f"{name}: {error}") from error
+    if not isinstance(dataset, Dataset):
+        raise UserError(f"load() in {path.name} must return a harness.Dataset, not {type(dataset).__name__}.")
+    built_in = path.resolve().parent == plugins.builtin_folder("datasets")
+    return prepare(name, replace(dataset, metric=options.metric or dataset.metric), screen=not built_in)
 
 
 def _missing(path: Path) -> str | None:
@@ -71,6 +99,6 @@ def _definition_path(spec: str) -> Path | None:
     known = plugins.find("datasets")
     if name.replace("_", "-") in known:
         return known[name.replace("_", "-")]
-    if Path(name).suffix or Path(name).is_file():
+    if Path(name).suffix or Path(name).exists():
         return None
     raise unknown("dataset", name, known)

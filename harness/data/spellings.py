@@ -53,7 +53,9 @@ def numbers(values: pd.Series, decimal: str) -> np.ndarray:
 
 def like_numbers(values: pd.Series) -> np.ndarray:
     """Which strings are a number at heart, such as `12 kg`, `<5` or `USD 1.200`."""
-    return matches(values, rf"(?:[^A-Za-z\d]{{0,3}}|[A-Z]{{3}} |R\$ ?)\d[\d.,'{_SPACES}]*\D{{0,8}}")
+    digits = "0-9０-９\u0660-\u0669\u06f0-\u06f9"
+    prefix = rf"[^A-Za-z{digits}]{{0,3}}|[A-Z]{{3}} |R\$ ?"
+    return matches(values, rf"(?:{prefix})[{digits}][{digits}.．,:'{_SPACES}]*\D{{0,8}}")
 
 
 def like_dates(values: pd.Series) -> np.ndarray:

@@ -9,20 +9,24 @@ from harness.data.columns import kind_of
 
 _SAMPLE = 20_000
 _LEAK = 0.9
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|no|nr|number)$|^(id[\W_]|unnamed))|[a-z]I[dD]$")
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|no|nr|number)$|^(id[\W_]|unnamed))|[a-z]I[dD]$")
 
 
-def looks_like_id(name: str, column: pd.Series) -> bool:
-    """Nearly every row has its own value, and that value is a code, a running number or named like an id."""
+def ids(X: pd.DataFrame) -> list[str]:
+    """The columns where nearly every row has its own code, running number, or integer under an id's name."""
+    return [name for name, column in X.items() if _looks_like_id(name, column)]
+
+
+def _looks_like_id(name: str, column: pd.Series) -> bool:
     kind = kind_of(column)
-    if kind == "text" or not column[:1000].nunique() >= 0.95 * min(len(column), 1000) >= 9:
+    if kind == "text" or not column.iloc[:1000].nunique() >= 0.95 * min(len(column), 1000) >= 9:
         return False
     if column.nunique() < 0.95 * len(column):
         return False
     if kind == "category":
         return True
     values = column.dropna().to_numpy()
-    return bool((values % 1 == 0).all() and (_ID_NAME.search(name) or np.ptp(values) < 1.05 * len(values)))
+    return bool((values % 1 == 0).all() and (ID_NAME.search(name) or np.ptp(values) < 1.05 * len(values)))
 
 
 def leaks(X: pd.DataFrame, y: np.ndarray, groups: np.ndarray | None) -> list[str]:
@@ -44,7 +48,7 @@ def _tidiness(column: pd.Series, y: np.ndarray) -> float:
     order = np.argsort(keys, kind="stable")
     changes = y[order][1:] != y[order][:-1]
     counts = np.bincount(y)
-    unavoidable = np.count_nonzero(counts) - 1
+    unavoidable = int(np.count_nonzero(counts)) - 1
     # Where values repeat, a change between two of them is no error: each value may stand for a class.
     tied = keys[order][1:] == keys[order][:-1]
     if tied.mean() >= 0.75:

@@ -43,6 +43,8 @@ class Task:
     origins: Mapping[str, str] = field(default_factory=dict)
     #: The columns of `X` that were dates, and now count days since 1970.
     dates: tuple[str, ...] = ()
+    #: The columns of `X` that look like ids. Built-in datasets are not screened for them.
+    ids: tuple[str, ...] = ()
 
     def kept_whole(self, split: str) -> np.ndarray | None:
         """The groups that a split of this kind ("grouped" or "random") must not cut."""
@@ -81,17 +83,18 @@ def _prepare(name: str, dataset: Dataset, screen: bool) -> Task:
         values = getattr(dataset, what)
         if values is None:
             return None
-        result = pd.factorize(_series(values).iloc[rows])[0].astype(np.int64)
-        if gaps := int((result < 0).sum()):
-            result[result < 0] = result.max() + 1 + np.arange(gaps)
+        values = _series(values).iloc[rows]
+        if gaps := int(values.isna().sum()):
             notes.append(f"Rows with no value for their {what}, each of which stands alone: {gaps:,}.")
-        return result
+        return group_codes(values)
 
+    ids = [column for column in suspects.ids(X) if column not in dates] if screen else []
     lists = codes("lists")
     groups = lists if dataset.groups is None else codes("groups")
     copies = None
     if groups is None:
-        copies = row_codes(X) if dataset.copies is None else codes("copies")
+        # An id would hide that two rows are otherwise the same.
+        copies = row_codes(X.drop(columns=ids)) if dataset.copies is None else codes("copies")
         if copies is not None and not len(y) / 2 <= copies.max() + 1 < len(y):
             copies = None
     elif groups.max() == 0:
@@ -106,14 +109,13 @@ def _prepare(name: str, dataset: Dataset, screen: bool) -> Task:
     metric = dataset.metric or ("map" if lists is not None else "auc" if len(target.classes) == 2 else "kappa")
     if metric not in METRICS:
         raise unknown("metric", metric, METRICS)
-    if screen:
-        if ids := [origins[n] for n, c in X.items() if n not in dates and suspects.looks_like_id(origins[n], c)]:
-            notes.append(f"Kept as features, but they look like ids and may be better dropped: {quoted(ids)}.")
-        if leaks := suspects.leaks(X, y, copies if groups is None else groups):
-            warnings.append(
-                f"Suspected leak: the label can be read almost without error from {quoted(map(origins.get, leaks))}. "
-                "Drop any column that is not known before the outcome."
-            )
+    if ids:
+        notes.append(f"Kept as features, although they look like ids: {quoted(map(origins.get, ids))}.")
+    if leaks := suspects.leaks(X, y, copies if groups is None else groups) if screen else []:
+        warnings.append(
+            f"Suspected leak: the label can be read almost without error from {quoted(map(origins.get, leaks))}. "
+            "Drop any column that is not known before the outcome."
+        )
     safe = {origin: column for column, origin in origins.items()}
     return Task(
         name=name,
@@ -132,11 +134,21 @@ def _prepare(name: str, dataset: Dataset, screen: bool) -> Task:
         warnings=tuple(warnings),
         origins=origins,
         dates=dates,
+        ids=tuple(ids),
     )
+
+
+def group_codes(values: pd.Series) -> np.ndarray:
+    """One code per value, and one of its own for each row without a value."""
+    codes = pd.factorize(values)[0].astype(np.int64)
+    codes[codes < 0] = codes.max() + 1 + np.arange((codes < 0).sum())
+    return codes
 
 
 def row_codes(X: pd.DataFrame) -> np.ndarray:
     """One code per distinct row, in order of first appearance, and so the same for any order of the columns."""
+    if not X.shape[1]:
+        return np.arange(len(X))
     return pd.factorize(pd.util.hash_pandas_object(X, index=False))[0]
 
 

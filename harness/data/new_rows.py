@@ -1,0 +1,78 @@
+"""Brings unlabelled rows into the form of a task's features."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from harness.data import files
+from harness.data.columns import as_category, canonical, kind_of, quoted
+from harness.data.kinds import assign_kinds
+from harness.data.options import TableOptions
+from harness.data.suspects import ID_NAME
+from harness.data.task import Task, group_codes
+from harness.errors import UserError
+
+
+class NewRows(NamedTuple):
+    """All three are in the file's order."""
+
+    #: The columns that identify a row, as text.
+    ids: pd.DataFrame
+    X: pd.DataFrame
+    lists: np.ndarray | None
+
+
+def read(task: Task, path: Path, options: TableOptions) -> NewRows:
+    """From a table file with the columns that the task was made of."""
+    features = set(task.origins.values())
+    table = files.read(path, options, features.union(options.columns))
+    frame = table.frame
+    if task.lists is not None and options.rank_within not in frame.columns:
+        if options.rank_within is None:
+            raise UserError(f"{task.name} ranks within lists. Name their column in {path.name} with --rank-within.")
+        raise UserError(f"{path.name} lacks the column {options.rank_within!r}, within which rows are ranked.")
+    named = {options.group, options.rank_within, *options.drop, *(task.origins[column] for column in task.ids)}
+    extra = set(frame.columns) - features - {options.target}
+    ids = [name for name in frame.columns if name in named or (name in extra and ID_NAME.search(name))]
+    if not ids and len(frame):
+        # Only its position then says which row a prediction is for, so a row of empty cells must keep its place.
+        frame = frame.reindex(range(frame.index[-1] + 1))
+    lists = None if task.lists is None else frame[options.rank_within]
+    return conform(task, frame[ids], replace(table, frame=frame), lists, options, path)
+
+
+def conform(
+    task: Task, ids: pd.DataFrame, table: files.RawTable, lists: Any, options: TableOptions, path: Path
+) -> NewRows:
+    """The task decides each column's kind, never the new rows. A category that it has not seen becomes unknown."""
+    frame = table.frame.rename(columns=str)
+    if absent := [name for name in task.origins.values() if name not in frame.columns]:
+        raise UserError(f"{path.name} lacks columns that {task.name} has: {quoted(absent, 10)}. Add them.")
+    if frame.empty:
+        raise UserError(f"{path.name} has no rows.")
+    if len(ids) != len(frame) or (lists is not None and len(lists) != len(frame)):
+        raise UserError(f"The ids, features and lists read from {path.name} differ in length.")
+    kinds = {task.origins[name]: "date" if name in task.dates else kind_of(known) for name, known in task.X.items()}
+    try:
+        frame, _ = assign_kinds(frame[list(kinds)], replace(options, kinds=kinds), table.usual_decimal)
+    except UserError as error:
+        raise UserError(f"{path.name}: {error}") from None
+    columns = {}
+    for name, known in task.X.items():
+        values = canonical(frame[task.origins[name]])
+        is_category = kind_of(known) == "category"
+        columns[name] = values.set_categories(known.cat.categories) if is_category else values.astype(known.dtype)
+    rows = pd.RangeIndex(len(frame))
+    text = {name: as_category(column).astype("string").fillna("") for name, column in ids.items()}
+    codes = None if lists is None else group_codes(pd.Series(lists))
+    return NewRows(pd.DataFrame(text, index=rows), pd.DataFrame(columns, index=rows), codes)
+
+
+def surprises(task: Task, X: pd.DataFrame) -> list[str]:
+    """Notices about columns that are unknown far more often in the new rows, as when codes are spelt another way."""
+    rise = X.isna().mean() - task.X.isna().mean()
+    names = [task.origins[name] for name in rise.index[rise > 0.5] if name not in task.ids]
+    return [f"In most new rows these columns are empty or hold unseen categories: {quoted(names)}."] if names else []

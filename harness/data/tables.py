@@ -1,0 +1,72 @@
+"""Makes a task of a table and of what the user says about its columns."""
+
+from collections import Counter
+from dataclasses import replace
+
+import pandas as pd
+
+from harness.data import labels
+from harness.data.columns import as_category, kind_of, quoted
+from harness.data.dataset import Dataset
+from harness.data.files import RawTable
+from harness.data.kinds import assign_kinds
+from harness.data.options import TableOptions
+from harness.data.task import Task, prepare
+from harness.errors import UserError, unknown
+
+
+def to_task(name: str, table: RawTable, options: TableOptions, source: str) -> Task:
+    """The target, group, list and dropped columns are not features."""
+    try:
+        dataset = _dataset(table, options, source)
+    except UserError as error:
+        raise UserError(f"{name}: {error}") from None
+    task = prepare(name, dataset)
+    kinds = Counter("date" if column in task.dates else kind_of(values) for column, values in task.X.items())
+    classes = f"positive class {task.classes[1]!r}" if len(task.classes) == 2 else f"{len(task.classes)} classes"
+    summary = (
+        f"Read {source}{', ' if table.how else ''}{table.how}: {len(task.y):,} rows; "
+        f"features: {', '.join(f'{count:,} {kind}' for kind, count in kinds.most_common())}; "
+        f"target {options.target!r}, {classes}."
+    )
+    notes = [summary, *task.notes]
+    if empty := [task.origins[column] for column, values in task.X.items() if values.isna().all()]:
+        notes.append(f"Empty in every row: {quoted(empty)}.")
+    return replace(task, notes=tuple(notes))
+
+
+def _dataset(table: RawTable, options: TableOptions, source: str) -> Dataset:
+    frame = table.frame
+    if not frame.columns.is_unique:
+        raise UserError(f"More than one column is named {quoted(frame.columns[frame.columns.duplicated()])}.")
+    if options.target is None:
+        raise UserError(f"Name the column to predict with --target. The columns are {quoted(frame.columns, 30)}.")
+    others = [name for name in (options.group, options.rank_within, *options.drop) if name is not None]
+    for column in options.columns:
+        if column not in frame.columns:
+            raise unknown("column", column, frame.columns)
+    if options.target in others:
+        raise UserError(f"The target {options.target!r} cannot also be dropped, a group or a list.")
+    if frame.empty:
+        raise UserError("The table has no rows.")
+
+    y = frame[options.target]
+    if options.kinds.get(options.target) == "category":
+        y = pd.Series(as_category(y), index=frame.index)
+    # A total or a remark under the table has no label, and must not decide a column's kind.
+    labelled = labels.named(y)[0].codes >= 0
+    X = frame.drop(columns=[options.target, *others])
+    X, notes = assign_kinds(X if labelled.all() else X[labelled], options, table.usual_decimal)
+    if not labelled.all():
+        # They come back empty, for `prepare` to count.
+        X = X.set_axis(labelled.nonzero()[0]).reindex(range(len(frame))).set_axis(frame.index)
+    return Dataset(
+        X,
+        y,
+        positive=options.positive,
+        metric=options.metric,
+        groups=None if options.group is None else frame[options.group],
+        lists=None if options.rank_within is None else frame[options.rank_within],
+        source=source,
+        notes=tuple(notes),
+    )
