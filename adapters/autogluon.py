@@ -4,6 +4,7 @@
 # dependencies = ["autogluon.tabular[lightgbm,catboost,xgboost]>=1.6"]
 # ///
 
+import gc
 import importlib
 import math
 from collections.abc import Mapping
@@ -49,6 +50,10 @@ class AutoGluon(Adapter):
     def __init__(self, preset: str = "best", stack_levels: int = 0) -> None:
         self.preset = preset
         self.stack_levels = stack_levels
+
+    def start(self, context: Context) -> None:
+        # AutoGluon collects garbage for every fold, which would each time walk through all that was imported.
+        gc.freeze()
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         self.metric = context.metric

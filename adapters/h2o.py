@@ -5,7 +5,7 @@
 # ///
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import h2o
@@ -41,8 +41,7 @@ class H2O(Adapter):
         self.server = Server(context)
         self.server.connect()
         self.missing = [] if H2OXGBoostEstimator.available() else ["XGBoost"]
-        # Java loads its Parquet reader on first use, which is an import by another name.
-        self._upload(pd.DataFrame({"x": [0.0, 1.0], "y": pd.Categorical(["a", "b"])}), "warm_up")
+        self._warm_up()
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         self.metric = context.metric
@@ -62,6 +61,7 @@ class H2O(Adapter):
         return scores / scores.sum(axis=1, keepdims=True)  # Its XGBoost works in single precision.
 
     def describe(self) -> Mapping[str, Any]:
+        self._print_warnings()
         return {
             "model": self.models[0].partition("_AutoML_")[0],
             "metric": self.metric,
@@ -73,6 +73,14 @@ class H2O(Adapter):
     def stop(self) -> None:
         if self.server is not None:
             self.server.stop()
+
+    def _warm_up(self) -> None:
+        """Java loads the Parquet reader and each learner on first use, which is an import by another name."""
+        self._upload(pd.DataFrame({"x": np.arange(60.0), "y": pd.Categorical(["a", "b"] * 30)}), "toy")
+        for learner in ["glm", "gbm"] if self.missing else ["glm", "gbm", "xgboost"]:
+            settings = {} if learner == "glm" else {"ntrees": 2}
+            request = {"training_frame": "toy", "response_column": "y", "nfolds": 2, **settings}
+            _wait(h2o.api(f"POST /3/ModelBuilders/{learner}", data=request), lambda: False)
 
     def _inputs(self, table: pd.DataFrame, y: np.ndarray, groups: np.ndarray, context: Context) -> dict[str, Any]:
         """Validates as H2O would by itself, but on splits that keep groups whole."""
@@ -103,25 +111,21 @@ class H2O(Adapter):
         `H2OAutoML.train` sends the same request, but takes whole seconds only, returns seconds late, and cannot be
         stopped when a model overruns.
         """
-        # Zero would mean no limit.
-        seconds = max(1.0, context.seconds_left() - 0.5)
+        # H2O gives each model a share of the limit, and with a tiny share all fail. The loop below keeps the budget.
+        seconds = max(4.0, context.seconds_left() - 0.5 - 0.01 * context.budget)
         stopping = {"max_runtime_secs": seconds, "seed": context.seed, "stopping_metric": self.metric}
         request = {
             "input_spec": inputs,
             "build_control": {"project_name": _PROJECT, "nfolds": 0, "stopping_criteria": stopping},
             "build_models": {"include_algos": list(self.algorithms)} if self.algorithms else {},
         }
-        key = h2o.api("POST /99/AutoMLBuilder", json=request)["job"]["key"]["name"]
-        while (job := h2o.api(f"GET /3/Jobs/{key}")["jobs"][0])["status"] in ("CREATED", "RUNNING"):
-            # A first model is worth a short wait; a further one is not.
-            if context.seconds_left() < -2 or (context.seconds_left() < 0 and _leaderboard()):
-                h2o.api(f"POST /3/Jobs/{key}/cancel")
-                break
-            time.sleep(0.2)
-        if job["status"] == "FAILED":
-            raise RuntimeError(f"H2O AutoML failed: {job['exception']}")
-        self._print_warnings()
+        # Two models are worth a short wait past the budget: on a tiny table the first, XGBoost, makes no split.
+        _wait(
+            h2o.api("POST /99/AutoMLBuilder", json=request),
+            lambda: context.seconds_left() < -2 or (context.seconds_left() < 0 and len(_leaderboard()) > 1),
+        )
         if not (ranked := _leaderboard()):
+            self._print_warnings()
             raise RuntimeError(f"H2O AutoML built no model in {context.budget:g} s. Raise the budget, or see the log.")
         return ranked
 
@@ -138,8 +142,22 @@ class H2O(Adapter):
         frame = h2o.import_file(str(path), destination_frame=name, col_types=types)
         path.unlink()
         # H2O ignores a type that it cannot apply, and would then regress on the label.
-        if [frame.types[column] == "enum" for column in table] != [kind == "enum" for kind in types]:
-            raise RuntimeError("H2O read a category column as another type, or the reverse.")
+        read = frame.types
+        for column, kind in zip(table, types, strict=True):
+            if (read[column] == "enum") != (kind == "enum") and table[column].notna().any():
+                raise RuntimeError(f"H2O read the {kind} column {column} as {read[column]}.")
+
+
+def _wait(reply: Mapping[str, Any], overdue: Callable[[], bool]) -> None:
+    """Returns once the job that `reply` announces has ended, or has been cancelled for being overdue."""
+    key = reply["job"]["key"]["name"]
+    while (job := h2o.api(f"GET /3/Jobs/{key}")["jobs"][0])["status"] in ("CREATED", "RUNNING"):
+        if overdue():
+            h2o.api(f"POST /3/Jobs/{key}/cancel")
+            return
+        time.sleep(0.2)
+    if job["status"] == "FAILED":
+        raise RuntimeError(f"H2O failed: {job['exception']}")
 
 
 def _leaderboard() -> list[str]:

@@ -75,7 +75,7 @@ class Server:
                 raise RuntimeError(f"H2O's JVM did not start. Its last output:\n{output[-2000:]}")
             time.sleep(0.05)
         # The client would send even loopback requests, with the password, through a configured proxy.
-        os.environ["no_proxy"] = "127.0.0.1"  # noqa: SIM112
+        os.environ["no_proxy"] = "127.0.0.1"
         h2o.connect(
             url=f"http://127.0.0.1:{self.port}", auth=("harness", self.password), verbose=False, telemetry=False
         )
