@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from harness.adapter import Adapter as Adapter
     from harness.adapter import Context as Context
     from harness.adapter import Skip as Skip
+    from harness.api import compare as compare
     from harness.api import load_run as load_run
     from harness.api import load_scores as load_scores
     from harness.api import run as run
@@ -30,6 +31,7 @@ _HOMES = {
     "run": "api",
     "load_run": "api",
     "load_scores": "api",
+    "compare": "api",
 }
 __all__ = list(_HOMES)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from harness.results import folder
+from harness.results import comparison, folder, locate
 from harness.results.folder import Run
 from harness.text import notice
 
@@ -14,26 +14,31 @@ def run(datasets: Any = None, adapters: Any = None, **options: Any) -> Run:
     """Runs a benchmark, and takes the options of the `run` command by their names, with `_` for `-`.
 
     `datasets` can also be a DataFrame (with `target`), a `Dataset`, or a dictionary that gives several their names.
+    `scheduler` can also be a Dask client.
     """
-    from harness.jobs import runner, suite
-    from harness.results import revisions
+    from harness.jobs import hosts, runner, suite
 
     asked = suite.read({"datasets": datasets, "adapters": adapters, **options})
     for task in asked.tasks:
         for line in (*task.notes, *task.warnings):
             notice(f"{task.name}: {line}")
-    return runner.execute(
-        asked.settings, asked.tasks, asked.adapters, revisions.working_tree(asked.files), asked.command
-    )
+    with hosts.connect(asked.scheduler, asked.settings) as host:
+        return runner.execute(asked, host)
 
 
 def load_run(run: str | Path | None = None) -> Run:
     """By folder, by its name under `results`, or by git revision. By default the latest."""
-    from harness.results import locate
-
-    return Run.load(folder.latest() if run is None else locate.find(str(run)))
+    return Run.load(folder.latest() if run is None else locate.find(run))
 
 
 def load_scores(run: str | Path | None = None) -> pd.DataFrame:
     """A run's `scores.csv`: one row per job."""
     return load_run(run).scores
+
+
+def compare(
+    a: Run | str | Path, b: Run | str | Path | None = None, metric: str | None = None, margin: float = comparison.MARGIN
+) -> comparison.Comparison:
+    """Each side is a run, its folder or a git revision. By default `b` is the working tree's run."""
+    before, after = (side if isinstance(side, Run) else Run.load(locate.find(side)) for side in (a, b))
+    return comparison.compare(before, after, metric, margin)

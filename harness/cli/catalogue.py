@@ -3,7 +3,8 @@
 from harness import plugins
 from harness.data import sources
 from harness.errors import UserError
-from harness.jobs import adapters, readiness, resources
+from harness.jobs import adapters, resources
+from harness.jobs.installed import Installed
 from harness.jobs.slot import Limits, Slot
 from harness.results import folder, formats, locate
 from harness.results.formats import Section
@@ -19,13 +20,11 @@ def show() -> None:
 def _adapter(name: str, slot: Slot) -> tuple[str, str, str | None]:
     """Its name, its description and what it lacks. Installs nothing."""
     try:
-        (adapter,) = adapters.resolve([name])
-        state = readiness.prepare(adapter, build=False)
-        if isinstance(state, readiness.Ready):
-            state = readiness.probe(adapter, state, slot, Limits(budget=1, grace=10))
+        adapter = adapters.resolve_one(name)
+        report = Installed(adapter, build=False).probe(slot, Limits(budget=1, grace=10))
     except UserError as error:
         return name, "", str(error)
-    return name, plugins.summary(adapter.file) if adapter.file else adapter.target, state.message or None
+    return name, plugins.summary(adapter.file) if adapter.file else adapter.target, report.message or None
 
 
 def _section(title: str, noun: str, entries: list[tuple[str, str, str | None]]) -> Section:

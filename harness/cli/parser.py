@@ -15,6 +15,7 @@ _RUN = {
     "--test-size SHARE": "of the rows, for testing (0.2)",
     "--split KIND": "grouped keeps identical rows on one side, random does not (grouped)",
     "--jobs N": "jobs at a time, each on cores of its own (1)",
+    "--scheduler ADDRESS": "of a Dask cluster to run the jobs on, such as tcp://host:8786",
     "--out FOLDER": "(one under results/, named after the commit and the settings)",
     "--config FILE": "a TOML file of these options",
     "--fresh": "reuse no job",
@@ -55,12 +56,12 @@ _PREDICT = {
     "--output FILE": "a new CSV file (standard output)",
     "--budget SECONDS": "wall time for the fit (240)",
     "--threshold P": "call a row positive from this probability on (the most probable class)",
-    "--submission": "write only each row's ids and its rank within its list, with no header",
+    "--submission": "write the dataset's contest format instead",
 }
 #: Each command's handler, its purpose, and its groups of arguments.
 _COMMANDS: dict[str, tuple[str, str, dict[str, dict[str, str]]]] = {
     "run": (
-        "runs:run",
+        "run:run",
         "run a suite and print its leaderboard",
         {"the run": _RUN, "each job": _JOB, "own tables": _TABLE},
     ),
@@ -74,7 +75,7 @@ _COMMANDS: dict[str, tuple[str, str, dict[str, dict[str, str]]]] = {
         "compare two runs; exit 1 if anything got worse or newly fails",
         {"arguments": _COMPARE},
     ),
-    "report": ("results:report", "write report.html into a run's folder", {"arguments": _WHICH_RUN}),
+    "report": ("report:write", "write report.html into a run's folder", {"arguments": _WHICH_RUN}),
     "list": ("catalogue:show", "list adapters, datasets and runs, with what is missing", {}),
     "inspect": (
         "profile:show",
@@ -85,10 +86,10 @@ _COMMANDS: dict[str, tuple[str, str, dict[str, dict[str, str]]]] = {
     "check": (
         "adapters:check",
         "test an adapter against the contract; exit 1 if it breaks it",
-        {"arguments": {"adapter": "a name or a .py file", "--budget SECONDS": "for each small fit (5)"}},
+        {"arguments": {"adapter": "a name or a .py file", "--budget SECONDS": "for each small fit (3)"}},
     ),
     "predict": (
-        "runs:predict",
+        "predict:predict",
         "train one adapter on all labelled rows and score a new file",
         {"arguments": _PREDICT, "the job": _JOB, "own tables": _TABLE},
     ),

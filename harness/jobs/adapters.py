@@ -57,6 +57,10 @@ def resolve(specs: Iterable[str]) -> list[AdapterSpec]:
     return adapters
 
 
+def resolve_one(spec: str) -> AdapterSpec:
+    return _resolve(spec, known())
+
+
 def _resolve(spec: str, targets: dict[str, str]) -> AdapterSpec:
     selected, parameters = plugins.parse(spec)
     name, pinned, version = selected.partition("==")

@@ -56,10 +56,10 @@ def claim(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def continued(folder: Path, info: dict[str, Any]) -> dict[str, Any] | None:
-    """The `run.json` of the run that this one continues. Refuses settings that would drop or mix finished work."""
+def continued(folder: Path, info: dict[str, Any]) -> dict[str, Any]:
+    """`info` as it continues the run in the folder, if any. Refuses settings that would drop or mix finished work."""
     if not (folder / "run.json").exists():
-        return None
+        return info
     old = read_info(folder)
     was, now = old["settings"], info["settings"]
     conflicts = [
@@ -84,7 +84,12 @@ def continued(folder: Path, info: dict[str, Any]) -> dict[str, Any] | None:
     if conflicts:
         raise UserError(f"{folder} holds a run that conflicts with this one: {'; '.join(conflicts)}. "
                         "Repeat its settings to continue or extend it, or give another --out.")  # fmt: skip
-    return old
+    # Asking for fewer repeats runs fewer, and drops none that are finished.
+    info = info | {"settings": now | {"repeats": max(was["repeats"], now["repeats"]), "fresh": was["fresh"]}}
+    # Repeating a command, or committing its tables, leaves them as they are.
+    if all(old[name] == info[name] for name in ("dirty", "adapters")) and old["code"][:1] == info["code"][:1]:
+        return info | {name: old[name] for name in ("started", "commit")}
+    return info
 
 
 def begin(run: Run) -> None:

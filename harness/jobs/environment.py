@@ -23,6 +23,8 @@ from harness.jobs.resources import processor
 class Environment:
     python: str
     processor: str
+    #: "" if none runs.
+    java: str
     #: Each package's version.
     versions: dict[str, str]
     #: For each import name, the packages that provide it, as `name==version#contents`.
@@ -43,7 +45,10 @@ class Interpreter:
 
     def environment(self) -> Environment:
         """As of now. Installing or removing a package touches its folder, and only then is it read again."""
-        return _read(self.folders, tuple(Path(folder).stat().st_mtime_ns for folder in self.folders if _site(folder)))
+        changed = tuple(Path(folder).stat().st_mtime_ns for folder in self.folders if _site(folder))
+        program = shutil.which("java")
+        java = _java(program, Path(program).stat().st_mtime_ns) if program else ""
+        return Environment(platform.python_version(), processor(), java, *_packages(self.folders, changed))
 
     def lacks(self, requirements: Iterable[str], extra: str = "") -> list[str]:
         """The requirements that are not met here."""
@@ -62,12 +67,6 @@ class Interpreter:
         return lacking
 
 
-def java() -> str:
-    """The version of the Java on the path, or "" if none runs."""
-    program = shutil.which("java")
-    return _java(program, Path(program).stat().st_mtime_ns) if program else ""
-
-
 @lru_cache
 def _java(program: str, changed: int) -> str:
     reply = subprocess.run([program, "-version"], capture_output=True, text=True, check=False)
@@ -79,7 +78,7 @@ def _site(folder: str) -> bool:
 
 
 @lru_cache(maxsize=32)
-def _read(folders: tuple[str, ...], changed: tuple[int, ...]) -> Environment:
+def _packages(folders: tuple[str, ...], changed: tuple[int, ...]) -> tuple[dict[str, str], dict[str, list[str]]]:
     versions: dict[str, str] = {}
     providers = defaultdict(list)
     for package in distributions(path=list(folders)):
@@ -92,7 +91,7 @@ def _read(folders: tuple[str, ...], changed: tuple[int, ...]) -> Environment:
         modules, contents = _contents(package)
         for module in modules:
             providers[module].append(f"{name}=={versions[name]}#{contents}")
-    return Environment(platform.python_version(), processor(), versions, {k: sorted(v) for k, v in providers.items()})
+    return versions, {module: sorted(packages) for module, packages in providers.items()}
 
 
 def _contents(package: Distribution) -> tuple[set[str], str]:

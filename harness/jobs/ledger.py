@@ -19,7 +19,6 @@ from harness.data.task import Task
 from harness.fingerprint import fingerprint, of_files
 from harness.jobs.adapters import AdapterSpec
 from harness.jobs.plan import Job, Repeat
-from harness.jobs.resources import Share
 from harness.jobs.settings import Settings
 from harness.jobs.store import Record
 from harness.results import folder as results
@@ -29,7 +28,7 @@ from harness.text import without_paths
 
 
 def describe(
-    settings: Settings, share: Share, tasks: Sequence[Task], adapters: Sequence[AdapterSpec], code: Code, command: str
+    settings: Settings, tasks: Sequence[Task], adapters: Sequence[AdapterSpec], code: Code, command: str
 ) -> dict[str, Any]:
     """A run's `run.json`, before any split or job."""
     return {
@@ -39,11 +38,12 @@ def describe(
         "commit": code.commit,
         "dirty": code.dirty,
         "code": list(code.fingerprints),
+        "scoring": _scoring_code(),
         "settings": {
             **{name: getattr(settings, name) for name in ("grace", "repeats", "seed", "test_size", "split", "fresh")},
             "budget": list(settings.budget),
-            "cores": len(share.cores),
-            "memory_mb": share.memory_mb,
+            "cores": settings.cores,
+            "memory_mb": settings.memory,
             "jobs": settings.jobs,
         },
         "datasets": {

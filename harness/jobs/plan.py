@@ -10,7 +10,6 @@ from harness.errors import UserError
 from harness.fingerprint import fingerprint
 from harness.jobs.adapters import AdapterSpec
 from harness.jobs.provenance import worker_code
-from harness.jobs.resources import Share
 from harness.jobs.settings import Settings
 from harness.jobs.slot import Limits, Work
 from harness.worker import handover
@@ -61,9 +60,9 @@ class Job:
         return f"{self.repeat.task.name} {self.adapter.name} {self.limits.budget:g} s repeat {self.repeat.number}"
 
 
-def jobs(repeats: Sequence[Repeat], adapters: Sequence[AdapterSpec], settings: Settings, share: Share) -> list[Job]:
+def jobs(repeats: Sequence[Repeat], adapters: Sequence[AdapterSpec], settings: Settings) -> list[Job]:
     """Repeat by repeat, so that a whole leaderboard exists after the first."""
-    common = fingerprint(worker_code(), len(share.cores), share.memory_mb)
+    common = fingerprint(worker_code(), settings.cores, settings.memory)
     own = {adapter: _identity(adapter) for adapter in adapters}
     return [
         Job(repeat, adapter, limits, fingerprint(common, own[adapter], repeat.task.name, repeat.inputs, repr(limits)))

@@ -14,10 +14,10 @@ from harness.scoring import METRICS
 from harness.text import counted, duration, notice
 
 
-def announce(folder: Path, info: dict[str, Any], total: int, finished: int, pending: Sequence[Job]) -> None:
+def announce(folder: Path, info: dict[str, Any], total: int, pending: Sequence[Job], skipped: int) -> None:
     settings = info["settings"]
     budgets = ", ".join(f"{budget:g}" for budget in settings["budget"])
-    skipped = total - finished - len(pending)
+    finished = total - len(pending) - skipped
     notice(
         f"Plan: {counted(total, 'job')} in {folder}: {finished} finished, {len(pending)} to run"
         f"{f', {skipped} cannot run' if skipped else ''}\n"

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ from typing import Any
 import harness
 from harness.fingerprint import of_files
 from harness.jobs.adapters import AdapterSpec
-from harness.jobs.environment import Environment, java
+from harness.jobs.environment import Environment
+from harness.jobs.slot import Outcome
 from harness.plugins import builtin_folder
 from harness.worker.trace import content_of
 
@@ -35,9 +37,33 @@ class Provenance:
     #: The contents of each local file. Paths are relative, so that a copy of a project is judged on its own files.
     files: dict[str, str]
 
+    @classmethod
+    def traced(cls, outcome: Outcome, adapter: AdapterSpec, environment: Environment) -> "Provenance":
+        found: dict[str, dict[str, str]] = {"module": {}, "file": {}, "written": {}, "program": {}}
+        for kind, name, content in map(json.loads, outcome.trace.split("\n")[:-1]):
+            found[kind].setdefault(name, content)
+        # What another Python imports cannot be seen, so then every package counts.
+        unseen = any(name.startswith("python") for name in found["program"])
+        names = sorted({*found["module"], *(environment.providers if unseen else ())})
+        modules = {name: environment.providers.get(name, []) for name in names}
+        sources = Sources(adapter)
+        read = {sources.name(path): content for path, content in found["file"].items() if path not in found["written"]}
+        java = environment.java if "java" in {*outcome.report.programs, *found["program"]} else None
+        return cls(environment.python, environment.processor, java, modules, dict(sources.providing(modules)) | read)
+
+    def change_in(self, environment: Environment) -> str | None:
+        """Names something installed that is not as the job had it."""
+        pairs = [
+            ("the Python version", self.python, environment.python),
+            ("the processor", self.processor, environment.processor),
+            ("the Java version", self.java, None if self.java is None else environment.java),
+            *((f"the package {name}", had, environment.providers.get(name, [])) for name, had in self.modules.items()),
+        ]
+        return next((what for what, then, now in pairs if then != now), None)
+
     def summary(self) -> dict[str, Any]:
         """For `run.json`."""
-        packages = (one.partition("#")[0].split("==") for each in self.modules.values() for one in each if "==" in one)
+        packages = (one.partition("#")[0].split("==") for each in self.modules.values() for one in each)
         return {
             "python": self.python,
             "processor": self.processor,
@@ -52,45 +78,26 @@ class Provenance:
         }
 
 
-class Surroundings:
-    """An adapter's packages and files. Each file is read once, so this stays the state in which a run began."""
+class Sources:
+    """An adapter's local files. Each is read once, so this stays the state in which a run began."""
 
-    def __init__(self, adapter: AdapterSpec, environment: Environment) -> None:
-        self._environment = environment
+    def __init__(self, adapter: AdapterSpec) -> None:
         self._folder = adapter.file.parent if adapter.file else Path.cwd()
-        self._contents = {self._name(adapter.target): adapter.source} if adapter.file else {}
-        self._providers: dict[str, list[str]] = {}
-
-    def traced(self, trace: str, programs: list[str]) -> Provenance:
-        """`trace` is what a job's `Tracer` wrote, and `programs` what its watch saw."""
-        found: dict[str, dict[str, str]] = {"module": {}, "file": {}, "written": {}, "program": {}}
-        for kind, name, content in map(json.loads, trace.split("\n")[:-1]):
-            found[kind].setdefault(name, content)
-        # What another Python imports cannot be seen, so then every package counts.
-        unseen = any(name.startswith("python") for name in found["program"])
-        modules = {*found["module"], *(self._environment.providers if unseen else ())}
-        return Provenance(
-            python=self._environment.python,
-            processor=self._environment.processor,
-            java=java() if "java" in {*programs, *found["program"]} else None,
-            modules={name: self._provider(name) for name in sorted(modules)},
-            files={
-                self._name(path): content for path, content in found["file"].items() if path not in found["written"]
-            },
-        )
+        self._contents = {self.name(adapter.target): adapter.source} if adapter.file else {}
 
     def change_since(self, job: Provenance) -> str | None:
-        """Names something that is not as the job had it."""
-        pairs = [
-            ("the Python version", job.python, self._environment.python),
-            ("the processor", job.processor, self._environment.processor),
-            *([("the Java version", job.java, java())] if job.java is not None else []),
-            *((name, content, self._content(name)) for name, content in job.files.items()),
-            *((f"the package {name}", provider, self._provider(name)) for name, provider in job.modules.items()),
-        ]
-        return next((what for what, then, now in pairs if then != now), None)
+        """Names a file that is not as the job had it, or that provides a module which the job looked for in vain."""
+        then = {name: "" for name, _ in self.providing(job.modules)} | job.files
+        return next((name for name, content in then.items() if content != self._content(name)), None)
 
-    def _name(self, path: str) -> str:
+    def providing(self, modules: Mapping[str, list[str]]) -> Iterator[tuple[str, str]]:
+        """The name and content of the files beside the adapter that are named like a module that no package has."""
+        for module in (module for module, packages in modules.items() if not packages):
+            for name in (f"{module}.py", f"{module}/__init__.py"):
+                if content := self._content(name):
+                    yield name, content
+
+    def name(self, path: str) -> str:
         for prefix, home in _HOMES.items():
             if Path(path).is_relative_to(home):
                 return f"{prefix}:{Path(path).relative_to(home)}"
@@ -101,9 +108,3 @@ class Surroundings:
             prefix, _, rest = name.partition(":")
             self._contents[name] = content_of(_HOMES[prefix] / rest if prefix in _HOMES else self._folder / name)
         return self._contents[name]
-
-    def _provider(self, module: str) -> list[str]:
-        if module not in self._providers:
-            local = (self._folder / f"{module}.py").exists() or (self._folder / module / "__init__.py").exists()
-            self._providers[module] = self._environment.providers.get(module, ["local"] if local else [])
-        return self._providers[module]

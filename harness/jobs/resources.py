@@ -29,19 +29,26 @@ def shares(jobs: int = 1, cores: int | None = None, memory_mb: int | None = None
     if cores * jobs > len(usable):
         raise UserError(f"{jobs} job(s) at once on {cores} core(s) each need more than the {len(usable)} here. "
                         "Lower --cores or --jobs.")  # fmt: skip
-    # Rounded, since a machine's total varies a little from boot to boot, and another limit means a rerun.
-    default = total_mb * 85 // 100 // jobs
-    memory_mb = memory_mb or default - default % (1024 if default > 4096 else 64)
+    memory_mb = memory_mb or default_memory_mb(total_mb // jobs)
     if memory_mb * jobs > total_mb:
         raise UserError(f"{jobs} job(s) at once with {memory_mb} MB each need more than the {total_mb} MB here. "
                         "Lower --memory or --jobs.")  # fmt: skip
     return [Share(tuple(usable[job * cores : (job + 1) * cores]), memory_mb) for job in range(jobs)]
 
 
+def default_memory_mb(available_mb: int) -> int:
+    """Rounded, since a machine's total varies a little from boot to boot, and another limit means a rerun."""
+    most = available_mb * 85 // 100
+    return most - most % (1024 if most > 4096 else 64)
+
+
+def allowed_cores() -> list[int]:
+    return sorted(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))
+
+
 def usable_cores() -> list[int]:
     """joblib's count respects a container's CPU quota."""
-    allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
-    return sorted(allowed)[: joblib.cpu_count()]
+    return allowed_cores()[: joblib.cpu_count()]
 
 
 def memory_limit_mb(membership: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")) -> int:

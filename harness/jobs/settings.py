@@ -47,6 +47,13 @@ class Settings:
         return max(10.0, budget / 10) if self.grace is None else self.grace
 
 
+def one_budget(given: Any) -> float:
+    budgets = Settings.read({"budget": given}).budget
+    if len(budgets) > 1:
+        raise UserError("This command takes one --budget, not a list.")
+    return budgets[0]
+
+
 def _budgets(given: Any) -> tuple[float, ...]:
     parts = given if isinstance(given, list | tuple) else str(given).split(",")
     return tuple(sorted({float(part) for part in parts}))

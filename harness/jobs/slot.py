@@ -56,6 +56,9 @@ class Outcome:
     log: bytes = b""
     trace: str = ""
 
+    def log_tail(self) -> str:
+        return "\n".join(self.log.decode(errors="replace").splitlines()[-20:])
+
 
 @dataclass(eq=False)
 class Slot(contextlib.AbstractContextManager["Slot"]):

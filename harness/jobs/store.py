@@ -48,13 +48,15 @@ class Store:
         own = self._jobs.resolve()
         yield from sorted(found, key=lambda pair: (pair[1].parent != own, -pair[0].finished))
 
-    def add(self, record: Record, predictions: np.ndarray | None, log: bytes) -> None:
+    def add(self, record: Record, predictions: np.ndarray | None, labels: np.ndarray, log: bytes) -> None:
+        """The test rows' labels are kept with the predictions, so that curves can be drawn without the dataset."""
         partial = self._partial(record.id)
         partial.mkdir()
         if predictions is not None:
-            buffer = io.BytesIO()
-            np.save(buffer, predictions)
-            files.write(partial / "predictions.npy", buffer.getvalue())
+            for name, array in (("predictions", predictions), ("labels", labels.astype(np.int16))):
+                buffer = io.BytesIO()
+                np.save(buffer, array)
+                files.write(partial / f"{name}.npy", buffer.getvalue())
         files.write(partial / "log.txt", log)
         files.write(partial / "job.json", json.dumps(dataclasses.asdict(record)))
         partial.rename(self._jobs / record.id)

@@ -24,9 +24,9 @@ from harness.jobs.adapters import AdapterSpec
 from harness.jobs.settings import Settings
 
 TABLE_OPTIONS = tuple(field.name for field in dataclasses.fields(TableOptions))
-_OPTIONS = (*settings.NAMES, *TABLE_OPTIONS, "datasets", "adapters", "tables")
+_OPTIONS = (*settings.NAMES, *TABLE_OPTIONS, "datasets", "adapters", "tables", "scheduler")
 #: These say how to run, and not what.
-_UNRECORDED = ("out", "fresh", "retry_failed", "dry_run")
+_UNRECORDED = ("out", "fresh", "retry_failed", "dry_run", "scheduler")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +38,7 @@ class Suite:
     files: list[Path]
     #: The command that makes the same run.
     command: str
+    scheduler: Any
 
 
 def read(given: Mapping[str, Any]) -> Suite:
@@ -60,7 +61,7 @@ def read(given: Mapping[str, Any]) -> Suite:
 
     files = [config, *(adapter.file for adapter in chosen), *plugins.find("datasets").values()]
     files += [Path(source) for _, source, _ in wanted if isinstance(source, str)]
-    return Suite(checked, chosen, tasks, [file for file in files if file], _command(given))
+    return Suite(checked, chosen, tasks, [file for file in files if file], _command(given), options.get("scheduler"))
 
 
 def table_options(options: Mapping[str, Any]) -> TableOptions:

@@ -38,13 +38,15 @@ COLUMNS: dict[str, type] = {
     "provenance": str,
     "job": str,
 }
+#: The keys that each part of `run.json` must have.
 _SHAPE = {
-    "settings": {"budget", "grace", "repeats", "seed", "test_size", "split", "cores", "memory_mb", "fresh"},
-    "datasets": {"source", "rows", "columns", "classes", "metric", "simulated", "labels", "features", "warnings", "splits"},
-    "splits": {"fingerprint", "train", "test", "constant"},
-    "adapters": {"parameters", "source"},
-    "provenance": {"python", "processor", "java", "packages", "files", "pinned"},
-}  # fmt: skip
+    "run": "started command commit dirty code scoring",
+    "settings": "budget grace repeats seed test_size split cores memory_mb fresh",
+    "datasets": "source rows columns classes metric simulated labels features warnings splits",
+    "splits": "fingerprint train test constant",
+    "adapters": "parameters source",
+    "provenance": "python processor java packages files pinned",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,10 +100,10 @@ def read_info(folder: Path) -> dict[str, Any]:
                             "Upgrade the harness.")  # fmt: skip
         entries = {name: info[name].values() for name in ("datasets", "adapters", "provenance")}
         entries["splits"] = [split for dataset in entries["datasets"] for split in dataset["splits"]]
-        entries["settings"] = [info["settings"]]
-        lacking = {key for name, keys in _SHAPE.items() for entry in entries[name] for key in keys - entry.keys()}
-        if lacking := lacking | ({"commit", "dirty", "code", "command", "started"} - info.keys()):
-            raise KeyError(min(lacking))
+        entries |= {"run": [info], "settings": [info["settings"]]}
+        for name, keys in _SHAPE.items():
+            if lacking := [key for entry in entries[name] for key in keys.split() if key not in entry]:
+                raise KeyError(lacking[0])
     except KeyError as error:
         raise _damaged(path, f"it lacks {error}") from None
     except (OSError, ValueError, TypeError, AttributeError) as error:

@@ -11,7 +11,7 @@ from harness.results import formats, standings
 from harness.results.folder import Run
 from harness.results.formats import Section
 from harness.results.standings import Board, Standing, Summary
-from harness.scoring import METRICS
+from harness.scoring import METRICS, allowed_seconds
 from harness.scoring.statistics import Estimate
 from harness.text import counted
 
@@ -131,9 +131,7 @@ def _remarks(run: Run, standing: Standing) -> Iterator[str]:
     if retried := [job for job in jobs if job["earlier_failures"]]:
         yield f"was retried on {counted(len(retried), 'split')}, after {retried[0]['earlier_failures']}"
     passed = [job for job in jobs if job["status"] == "ok"]
-    if late := [
-        job["fit_seconds"] for job in passed if job["fit_seconds"] > max(1.05 * job["budget"], job["budget"] + 3)
-    ]:
+    if late := [job["fit_seconds"] for job in passed if job["fit_seconds"] > allowed_seconds(job["budget"])]:
         yield f"overran its budget on {counted(len(late), 'split')}, taking up to {max(late):.1f} s."
     if troubled := [job["message"] for job in passed if job["message"] and not math.isnan(job["auc"])]:
         yield f"gave its predictions, and then: {troubled[0]}"
@@ -188,9 +186,7 @@ def _summary(run: Run, summary: Summary) -> Section:
 def _setting(run: Run) -> Iterator[str]:
     info, settings = run.info, run.info["settings"]
     if len(run.scores) < run.planned:
-        yield (
-            f"Unfinished: {len(run.scores)} of {run.planned} jobs. Each table uses the splits that all its adapters have."
-        )
+        yield f"Unfinished: {len(run.scores)} of {run.planned} jobs. A table uses the splits that all its rows have."
     processors = sorted({provenance["processor"] for provenance in info["provenance"].values()})
     commit = f" Commit {info['commit'][:7]}{' with changes' if info['dirty'] else ''}." if info["commit"] else ""
     yield (

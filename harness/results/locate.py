@@ -1,37 +1,28 @@
 """Finds the run that a folder's name or a git revision stands for."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from harness.errors import UserError
 from harness.results import revisions
 from harness.results.folder import RESULTS, read_info, runs
-from harness.text import counted
+from harness.text import counted, notice
 
 
-def find(name: str) -> Path:
-    return only(name, candidates(name))
-
-
-def candidates(name: str | None) -> list[Path]:
-    """The runs that fit a folder or a revision, or with None the working tree. Never none."""
+def find(given: str | Path | None) -> Path:
+    """The one run that fits a folder, a revision or, with None, the working tree."""
+    name = None if given is None else str(given)
     if name is not None:
         for folder in (Path(name), RESULTS / name):
             if (folder / "run.json").is_file():
-                return [folder]
+                return folder
     commit = revisions.commit_of(name or "HEAD")
     infos = _infos()
     if not commit:
         what = f"{name} is neither a run's folder nor a git revision" if name else "This is not a git repository"
         raise UserError(f"{what}. Name a run's folder.\n{_listing(infos)}")
 
-    if name is None:
-        sources = [Path(name) for name in (revisions.git("ls-files", "-oz", "--exclude-standard") or "").split("\0")]
-        codes = set(revisions.working_tree([path for path in sources if path.suffix == ".py"]).fingerprints)
-        codes |= set(revisions.working_tree().fingerprints)
-    else:
-        codes = {revisions.code_at(commit)}
+    codes = set(revisions.working_tree().fingerprints) if name is None else {revisions.code_at(commit)}
     fitting = {folder: info for folder, info in infos.items() if codes.intersection(info["code"])}
     if not fitting:
         raise UserError(f"No run was made with the code of {name or 'the working tree'}.\n{_listing(infos)}\n"
@@ -42,19 +33,22 @@ def candidates(name: str | None) -> list[Path]:
     distance = {
         folder: history.get(info["commit"], len(history)) - info["dirty"] / 2 for folder, info in fitting.items()
     }
-    return [folder for folder in fitting if distance[folder] == min(distance.values())]
-
-
-def only(name: str | None, folders: Sequence[Path]) -> Path:
-    if len(folders) > 1:
-        listing = _listing({folder: read_info(folder) for folder in folders})
-        raise UserError(f"Several runs fit {name or 'the working tree'}. Name one by its folder.\n{listing}")
-    return folders[0]
+    nearest = {folder: info for folder, info in fitting.items() if distance[folder] == min(distance.values())}
+    if len(nearest) > 1:
+        raise UserError(f"Several runs fit {name or 'the working tree'}. Name one by its folder.\n{_listing(nearest)}")
+    return next(iter(nearest))
 
 
 def _infos() -> dict[Path, dict[str, Any]]:
+    """A run that cannot be read is named, and does not stand in the way of the others."""
     top = revisions.git("rev-parse", "--show-cdup")
-    return {folder: read_info(folder) for folder in dict.fromkeys([*runs(), *runs(Path(top or "") / RESULTS)])}
+    infos = {}
+    for folder in dict.fromkeys([*runs(), *runs(Path(top or "") / RESULTS)]):
+        try:
+            infos[folder] = read_info(folder)
+        except UserError as error:
+            notice(str(error))
+    return infos
 
 
 def outline(info: dict[str, Any]) -> str:

@@ -1,7 +1,7 @@
 """Ranks the adapters on each dataset, and across datasets."""
 
+import itertools
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -77,12 +77,19 @@ class Summary:
     ranks: dict[str, list[float]]
 
 
-def boards(run: Run) -> list[Board]:
-    found: dict[tuple[str, float], dict[str, dict[int, Job]]] = defaultdict(lambda: defaultdict(dict))
+def jobs_by_row(run: Run) -> dict[tuple[str, float, str], dict[int, Job]]:
+    """For each planned dataset, budget and adapter, its finished jobs by repeat."""
+    planned = itertools.product(run.info["datasets"], run.info["settings"]["budget"], run.info["adapters"])
+    found: dict[tuple[str, float, str], dict[int, Job]] = {row: {} for row in planned}
     for job in run.scores.to_dict("records"):
-        found[job["dataset"], job["budget"]][job["adapter"]][job["repeat"]] = job
+        found[job["dataset"], job["budget"], job["adapter"]][job["repeat"]] = job
+    return found
+
+
+def boards(run: Run) -> list[Board]:
+    found = jobs_by_row(run)
     return [
-        _board(name, budget, facts, {adapter: found[name, budget][adapter] for adapter in run.info["adapters"]})
+        _board(name, budget, facts, {adapter: found[name, budget, adapter] for adapter in run.info["adapters"]})
         for name, facts in run.info["datasets"].items()
         for budget in run.info["settings"]["budget"]
     ]

@@ -7,3 +7,8 @@ METRICS = {"kappa": "kappa", "kappa_argmax": "kappa_argmax", "auc": "AUC", "map"
 def direction(metric: str) -> int:
     """1 where higher is better, and -1 where lower is."""
     return -1 if metric == "logloss" else 1
+
+
+def allowed_seconds(budget: float) -> float:
+    """The longest fit that counts as inside its budget."""
+    return max(1.05 * budget, budget + 3)

@@ -20,7 +20,7 @@ class Tracer:
         self._seen: set[tuple[str, str]] = set()
         self._file: int | None = None
         self._package = f"{Path(__file__).resolve().parent.parent}/"
-        homes = [*site.getsitepackages(), site.getusersitepackages(), Path(os.__file__).parent]
+        homes = [*site.getsitepackages(), site.getusersitepackages(), str(Path(os.__file__).parent)]
         self._installed = tuple(f"{form}/" for home in homes for form in (home, Path(home).resolve()))
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:

@@ -1,4 +1,4 @@
-"""`run` and `predict`."""
+"""`run`."""
 
 from typing import Any
 

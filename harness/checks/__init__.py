@@ -1,0 +1,153 @@
+"""Named checks of the adapter contract, run in real workers.
+
+From pytest:
+
+    @pytest.mark.parametrize("name", harness.checks.NAMES)
+    def test_contract(name):
+        harness.checks.assert_passes("mine.py", name)
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from harness.checks import tables
+from harness.checks.tables import TEST_ROWS, Table
+from harness.errors import unknown
+from harness.jobs import adapters, resources
+from harness.jobs.installed import Installed
+from harness.jobs.slot import Limits, Outcome, Slot
+from harness.scoring import allowed_seconds
+
+BUDGET = 3.0
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    #: "passed", "failed", or "skipped" where the adapter raised `Skip`.
+    status: str
+    #: What went wrong, and what to change.
+    message: str = ""
+    log: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    table: Table
+    outcome: Outcome
+    budget: float
+
+    def probabilities(self) -> tuple[np.ndarray, np.ndarray]:
+        """For the test rows in their order, and for the same rows when they came reversed."""
+        assert self.outcome.predictions is not None
+        return self.outcome.predictions[:TEST_ROWS], self.outcome.predictions[TEST_ROWS:][::-1]
+
+    def aucs(self) -> list[float]:
+        """Of each class's column. An adapter that says it does not learn, like `constant`, has none."""
+        y, first = self.table.test_labels, self.probabilities()[0]
+        learns = self.outcome.report.description.get("learns", True)
+        return [roc_auc_score(y == code, first[:, code]) for code in np.unique(y)] if learns else []
+
+
+def _learns(trial: _Trial) -> str | None:
+    worst = min(trial.aucs(), default=1)
+    return f"A class has AUC {worst:.2f} on an easy table, where 0.75 is needed." if worst < 0.75 else None
+
+
+def _keeps_order(trial: _Trial) -> str | None:
+    worst = min(trial.aucs(), default=1)
+    return f"The columns look reversed: AUC is {worst:.2f}." if worst < 0.4 else None
+
+
+def _ignores_row_order(trial: _Trial) -> str | None:
+    gap = np.abs(np.subtract(*trial.probabilities())).max()
+    return f"A row's probability moved by {gap:.2g} when the row stood elsewhere." if gap > 1e-4 else None
+
+
+def _keeps_budget(trial: _Trial) -> str | None:
+    seconds = trial.outcome.report.seconds["fit"]
+    return f"fit() took {seconds:.1f} s of {trial.budget:g} s." if seconds > allowed_seconds(trial.budget) else None
+
+
+_WATCH_THE_CLOCK = "Pass context.seconds_left() to the framework, and leave time for any refit."
+#: Each check's table, its test, and what to change if it fails.
+_CHECKS: dict[str, tuple[tables.Maker, Callable[[_Trial], str | None], str]] = {
+    "easy-signal": (
+        tables.plain,
+        _learns,
+        "Fit on X and y, and return each row's probabilities in the order of the rows.",
+    ),
+    "class-order": (tables.plain, _keeps_order, "Return column 0 for code 0, column 1 for code 1, and so on."),
+    "row-order": (
+        tables.plain,
+        _ignores_row_order,
+        "Predict each row on its own: fit nothing, and draw nothing at random, in predict_proba().",
+    ),
+    "many-classes": (
+        tables.many_classes,
+        _learns,
+        "Return a column for each of 12 codes, in numeric order (10 after 9), or raise Skip past two classes.",
+    ),
+    "rare-class": (
+        tables.rare_class,
+        _learns,
+        "Keep a class of one row in every training fold, and return its column, or raise Skip past two classes.",
+    ),
+    "unknown-values": (
+        tables.unknown_values,
+        _learns,
+        "Fill or accept missing values in any column, even one that is empty or was complete in training.",
+    ),
+    "unseen-categories": (
+        tables.unseen_categories,
+        _learns,
+        "Accept categories that training did not have, and keep their codes: use .cat.codes or toolkit's Encoder.",
+    ),
+    "text": (tables.text, _learns, "Encode or drop the columns of dtype string, which can have missing values."),
+    "budget": (tables.slow, _keeps_budget, _WATCH_THE_CLOCK),
+}
+NAMES = tuple(_CHECKS)
+
+
+def check(adapter: str | Path, names: Sequence[str] = NAMES, budget: float = BUDGET) -> Iterator[Result]:
+    """`adapter` is as for `--adapters`. Gives each result as soon as it is known."""
+    for name in set(names) - set(NAMES):
+        raise unknown("check", name, NAMES)
+    spec, limits = adapters.resolve_one(str(adapter)), Limits(budget, grace=10)
+    with Slot(resources.shares()[0]) as slot:
+        installed = Installed(spec)
+        if (report := installed.probe(slot, limits)).status != "ok":
+            message = f"It cannot be loaded here. {report.status}: {report.message}"
+            yield from (Result(name, "failed", message) for name in names)
+            return
+        trials: dict[tables.Maker, _Trial] = {}
+        for name in names:
+            make = _CHECKS[name][0]
+            if make not in trials:
+                table = make()
+                trials[make] = _Trial(table, installed.attempt(slot, limits, table.work()).outcome, budget)
+            yield _judge(name, trials[make])
+
+
+def assert_passes(adapter: str | Path, *names: str, budget: float = BUDGET) -> None:
+    """Runs the named checks, or all of them."""
+    failed = [result for result in check(adapter, names or NAMES, budget) if result.status == "failed"]
+    if failed:
+        raise AssertionError("\n".join([*(f"{one.name}: {one.message}" for one in failed), failed[0].log]))
+
+
+def _judge(name: str, trial: _Trial) -> Result:
+    _, test, advice = _CHECKS[name]
+    report = trial.outcome.report
+    if report.status == "skipped":
+        return Result(name, "skipped", report.message)
+    if report.status != "ok":
+        late = report.status == "timeout" and "predict" not in report.seconds and "fit" in report.seconds
+        message = f"{report.status}: {report.message.rstrip('.')}. {_WATCH_THE_CLOCK if late else advice}"
+        return Result(name, "failed", message, trial.outcome.log_tail())
+    fault = test(trial)
+    return Result(name, "failed", f"{fault} {advice}") if fault else Result(name, "passed")

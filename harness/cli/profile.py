@@ -1,0 +1,51 @@
+"""`inspect`."""
+
+from typing import Any
+
+from harness.data import sources
+from harness.data.profile import STRONG, profile
+from harness.jobs.suite import table_options
+from harness.results import formats
+from harness.results.formats import Section
+from harness.scoring import METRICS
+from harness.text import counted
+
+_PAIRS = 20
+
+
+def show(dataset: str, **options: Any) -> None:
+    task = sources.load(dataset, table_options(options))
+    found = profile(task)
+    facts = [
+        *task.notes,
+        f"{counted(found.duplicates, 'duplicate row')}, {found.conflicts:,} of them with another label.",
+        *([f"A split keeps each of {counted(found.groups, 'group')} whole."] if found.groups else []),
+        *([f"Rows are ranked within {counted(found.lists, 'list')}."] if found.lists else []),
+        f"Columns that look like ids: {', '.join(found.ids) or 'none'}.",
+        f"Columns that give the label away: {', '.join(found.leaks) or 'none'}.",
+    ]
+    positive = task.classes[1] if len(task.classes) == 2 else None
+    sections = [
+        Section(
+            title=f"{task.name}: {counted(found.rows, 'row')}, {counted(len(found.columns), 'feature')}",
+            intro=f"{task.source.rstrip('.')}. Main metric: {METRICS[task.metric]}.".lstrip(". "),
+            headers=["class", "rows", "share"],
+            rows=[
+                [f"{label} (positive)" if label == positive else label, f"{rows:,}", f"{rows / found.rows:.1%}"]
+                for label, rows in found.classes.items()
+            ],
+            notes=facts,
+        ),
+        Section(
+            title=f"Pairs with a rank correlation of {STRONG} or more: {len(found.correlated):,}",
+            intro=f"The strongest {_PAIRS}:" if len(found.correlated) > _PAIRS else "",
+            headers=["column", "column", "correlation"],
+            rows=[[first, second, f"{value:.3f}"] for first, second, value in found.correlated.to_numpy()[:_PAIRS]],
+        ),
+        Section(
+            title="Columns",
+            headers=["column", "kind", "missing", "distinct"],
+            rows=[[name, kind, f"{share:.1%}", f"{count:,}"] for name, kind, share, count in found.columns.to_numpy()],
+        ),
+    ]
+    print(formats.to_markdown(sections), end="")

@@ -1,0 +1,152 @@
+"""Runs jobs on a Dask cluster.
+
+Each job is sent to one named worker, since Dask would start one on each thread where a job needs several cores.
+"""
+
+import contextlib
+import dataclasses
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from typing import Any
+
+import distributed
+
+from harness.data.task import Task
+from harness.errors import UserError
+from harness.jobs import remote, resources
+from harness.jobs.adapters import AdapterSpec
+from harness.jobs.environment import Environment
+from harness.jobs.hosts import Host
+from harness.jobs.installed import Attempt
+from harness.jobs.plan import Job
+from harness.jobs.remote import Parcel
+from harness.jobs.settings import Settings
+from harness.jobs.slot import Limits, Stopped
+from harness.text import notice
+from harness.worker.protocol import Report
+
+
+class _Lost(Exception):
+    """The worker has gone."""
+
+
+class Cluster(Host):
+    def __init__(self, scheduler: Any, settings: Settings) -> None:
+        """`scheduler` is an address, or a client, which stays open."""
+        super().__init__()
+        if settings.jobs != 1:
+            raise UserError("--jobs is for one machine. On a cluster, --cores decides how many jobs a worker takes.")
+        self._client = scheduler if isinstance(scheduler, distributed.Client) else self._connect(str(scheduler))
+        self._stopped, self._waiting = False, False
+        self._parcels: dict[AdapterSpec, Parcel] = {}
+        self._sent: dict[tuple[str, Parcel | Task], Any] = {}
+        self._sending: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._capacities: dict[str, tuple[int, int]] = {}
+        self.callback(self._sent.clear)
+
+        while not (workers := self._workers()):
+            self._client.wait_for_workers(1)
+        self.cores = settings.cores or min(cores for cores, _ in workers.values())
+        each = [memory // (cores // self.cores) for cores, memory in workers.values() if cores >= self.cores]
+        self.memory_mb = settings.memory or resources.default_memory_mb(min(each, default=0))
+        self._settings = dataclasses.replace(settings, cores=self.cores, memory=self.memory_mb)
+        if not self.lanes():
+            cores, memory = max(workers.values())
+            raise UserError(f"No worker has room for a job: the largest has {cores} core(s) and {memory} MB. "
+                            "Lower --cores or --memory, or start workers with more threads.")  # fmt: skip
+
+    def lanes(self) -> list[tuple[str, int]]:
+        return [
+            (worker, lane)
+            for worker, (cores, memory) in self._workers().items()
+            for lane in range(min(cores // self.cores, memory // max(1, self.memory_mb)))
+        ]
+
+    def environments(self, adapter: AdapterSpec) -> list[Environment] | Report:
+        parcel = self._parcels[adapter] = Parcel.of(adapter)
+        found = list(self._on_each(remote.environment, parcel, not self._settings.dry_run))
+        return [one for one in found if isinstance(one, Environment)] or found[0]
+
+    def probe(self, adapter: AdapterSpec, limits: Limits) -> Report:
+        report: Report = next(self._on_each(remote.probe, self._parcels[adapter], limits, self._settings))
+        return report
+
+    def attempt(self, lane: tuple[str, int], job: Job, on_phase: Callable[[str], None]) -> Attempt | None:
+        on_phase(f"on {lane[0]}")
+        arguments = (self._parcels[job.adapter], job.repeat.task, job.repeat.number, job.limits, self._settings)
+        with contextlib.suppress(_Lost):
+            attempt: Attempt = self._call(lane[0], remote.attempt, *arguments)
+            return attempt
+        return None
+
+    def stop(self) -> None:
+        self._stopped = True
+
+    def _connect(self, address: str) -> Any:
+        try:
+            return self.enter_context(distributed.Client(address, timeout=10, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise UserError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+
+    def _addresses(self) -> list[str]:
+        try:
+            if self._client.status == "running":
+                return list(self._client.sync(self._client.scheduler.ncores, callback_timeout=30))
+        except (OSError, CancelledError, RuntimeError, AttributeError):
+            pass
+        raise UserError("The Dask scheduler was lost. Finished jobs are kept: repeat the command once it is back.")
+
+    def _workers(self) -> dict[str, tuple[int, int]]:
+        """The cores and memory of those that are there now."""
+        addresses = self._addresses()
+        if not addresses and not self._waiting:
+            notice("Waiting for a Dask worker")
+        self._waiting = not addresses
+        for address in set(addresses) - self._capacities.keys():
+            with contextlib.suppress(_Lost):
+                self._capacities[address] = self._call(address, remote.capacity)
+        return {address: self._capacities[address] for address in addresses if address in self._capacities}
+
+    def _on_each(self, function: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+        """At least one answer."""
+        answers = 0
+        while not answers:
+            self._client.wait_for_workers(1)
+            for worker in dict(self.lanes()):
+                with contextlib.suppress(_Lost):
+                    yield self._call(worker, function, *arguments)
+                    answers += 1
+
+    def _call(self, worker: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        future = None
+        try:
+            held = [self._held_by(worker, one) if isinstance(one, Parcel | Task) else one for one in arguments]
+            future = self._client.submit(function, *held, workers=[worker], pure=False)
+            while not self._stopped:
+                with contextlib.suppress(TimeoutError):
+                    return future.result(timeout=1)
+                if worker not in self._addresses():
+                    raise _Lost
+            raise Stopped
+        except (CancelledError, distributed.KilledWorker):
+            self._addresses()
+            raise _Lost from None
+        except Exception as error:
+            if isinstance(error, Stopped) and self._stopped:
+                raise
+            # A worker that is closing stops its job, and is still listed for a moment.
+            if isinstance(error, Stopped) or worker not in self._addresses():
+                raise _Lost from None
+            raise
+        finally:
+            if future is not None:
+                future.release()
+
+    def _held_by(self, worker: str, value: Parcel | Task) -> Any:
+        """Sends it to that worker once. Each has a copy under a key of its own, which Dask never drops as a spare."""
+        with self._sending[worker]:
+            if (worker, value) not in self._sent or self._sent[worker, value].status != "finished":
+                (self._sent[worker, value],) = self._client.scatter([value], workers=[worker], hash=False, timeout=10)
+            return self._sent[worker, value]

@@ -1,0 +1,85 @@
+"""Where a run's jobs run."""
+
+import contextlib
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from importlib.util import find_spec
+from typing import Any
+
+from harness.errors import UserError
+from harness.jobs import resources, scratch
+from harness.jobs.adapters import AdapterSpec
+from harness.jobs.environment import Environment
+from harness.jobs.installed import Attempt, Installed
+from harness.jobs.plan import Job
+from harness.jobs.settings import Settings
+from harness.jobs.slot import Limits, Slot
+from harness.worker.protocol import Report
+
+
+class Host(contextlib.ExitStack):
+    #: What each job gets.
+    cores: int
+    memory_mb: int
+
+    @abstractmethod
+    def lanes(self) -> Sequence[Hashable]:
+        """One for each job that can run at this moment beside the others."""
+
+    @abstractmethod
+    def environments(self, adapter: AdapterSpec) -> list[Environment] | Report:
+        """Those in which the adapter's jobs may run, or why they cannot."""
+
+    @abstractmethod
+    def probe(self, adapter: AdapterSpec, limits: Limits) -> Report:
+        """As `Installed.probe`."""
+
+    @abstractmethod
+    def attempt(self, lane: Any, job: Job, on_phase: Callable[[str], None]) -> Attempt | None:
+        """Runs in the lane's own thread. None if the lane was lost, and with it the job."""
+
+    @abstractmethod
+    def stop(self) -> None:
+        """Makes each running `attempt` raise `Stopped`."""
+
+
+class Machine(Host):
+    """This one."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        shares = resources.shares(settings.jobs, settings.cores, settings.memory)
+        self.cores, self.memory_mb = len(shares[0].cores), shares[0].memory_mb
+        self._slots = [self.enter_context(Slot(share)) for share in shares]
+        self._build = not settings.dry_run
+        self._installed: dict[AdapterSpec, Installed] = {}
+        scratch.sweep()
+
+    def lanes(self) -> list[Slot]:
+        return self._slots
+
+    def environments(self, adapter: AdapterSpec) -> list[Environment] | Report:
+        self._installed[adapter] = Installed(adapter, self._build)
+        found = self._installed[adapter].environment
+        return found if isinstance(found, Report) else [found]
+
+    def probe(self, adapter: AdapterSpec, limits: Limits) -> Report:
+        return self._installed[adapter].probe(self._slots[0], limits)
+
+    def attempt(self, lane: Slot, job: Job, on_phase: Callable[[str], None]) -> Attempt:
+        return self._installed[job.adapter].attempt(lane, job.limits, job.repeat.work(), on_phase)
+
+    def stop(self) -> None:
+        for slot in self._slots:
+            slot.stop()
+
+
+def connect(scheduler: Any, settings: Settings) -> Host:
+    """`scheduler` is a Dask scheduler's address, a Dask client, or None for this machine."""
+    if scheduler is None:
+        return Machine(settings)
+    if not find_spec("distributed"):
+        raise UserError("--scheduler needs Dask. Install the harness with its dask extra, or: pip install distributed")
+    from harness.jobs.cluster import Cluster
+
+    return Cluster(scheduler, settings)
