@@ -1,0 +1,15 @@
+"""A run as one HTML file that needs no network and no server."""
+
+from pathlib import Path
+
+from harness import files
+from harness.results.folder import Run
+
+
+def write(run: Run) -> Path:
+    """Writes `report.html` into the run's folder."""
+    from harness.results.report import page
+
+    path = run.folder / "report.html"
+    files.write(path, page.render(run).encode(errors="replace"))
+    return path

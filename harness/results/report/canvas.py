@@ -1,0 +1,108 @@
+"""What all plots share: each adapter's look, the frame, and the way into the page."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from harness.text import without_paths
+
+# Okabe and Ito's palette, without the yellow that fades on white.
+_COLOURS = ("#000000", "#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7")
+# One more than the colours, so that no pair recurs before the 57th adapter. A cross is kept for failures.
+_MARKERS = "os^Dv<>p"
+_DASHES = ("-", "--", ":", "-.")
+GUIDE = {"color": "#888888", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
+
+#: Each adapter's arguments for `Axes.plot`.
+Looks = dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Plots that share a heading, a caption and a legend."""
+
+    title: str
+    caption: str
+    plots: Sequence[Markup] = ()
+    legend: Sequence[str] = ()
+
+
+def looks(adapters: Iterable[str]) -> Looks:
+    return {
+        name: {
+            "color": _COLOURS[place % len(_COLOURS)],
+            "marker": _MARKERS[place % len(_MARKERS)],
+            "linestyle": _DASHES[place // len(_COLOURS) % len(_DASHES)],
+            "markersize": 5,
+            "linewidth": 1.4,
+        }
+        for place, name in enumerate(adapters)
+    }
+
+
+def label(text: str, width: int = 36) -> str:
+    """Short plain text. The cut is in the middle, as variants of one adapter differ at the end."""
+    text = " ".join(without_paths(text).split())
+    if len(text) > width:
+        text = f"{text[: width // 2 - 1]}…{text[-(width // 2) :]}"
+    return text.replace("$", r"\$")
+
+
+def frame(x: str, y: str, height: float = 3.0, width: float = 4.0) -> Axes:
+    """As wide as a phone, so that the page can lay plots side by side and never has to shrink their text."""
+    axes = Figure(figsize=(width, height), layout="constrained").add_subplot()
+    axes.set(xlabel=label(x), ylabel=label(y))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#e8e8e8", linewidth=0.6)
+    axes.set_axisbelow(True)
+    axes.tick_params(labelsize=9)
+    axes.ticklabel_format(useOffset=False)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    return axes
+
+
+def spread(axes: Axes, values: Sequence[float]) -> None:
+    """Makes the x axis logarithmic if the values span orders of magnitude."""
+    if values and 0 < 30 * min(values) < max(values):
+        axes.set_xscale("log")
+        axes.set_xlabel(f"{axes.get_xlabel()} (log scale)")
+        axis: Axis = axes.xaxis
+        axis.set_major_locator(LogLocator(numticks=6, subs=(1,) if max(values) > 300 * min(values) else (1, 3)))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axis.set_minor_locator(NullLocator())
+
+
+def swatch(look: dict[str, Any]) -> Markup:
+    axes = Figure(figsize=(0.42, 0.14)).add_axes((0, 0, 1, 1))
+    axes.plot([0, 1, 2], [0, 0, 0], markevery=[1], **look)
+    axes.set_axis_off()
+    return svg(axes.figure, "key")
+
+
+def svg(figure: Figure, name: str = "") -> Markup:
+    """An element for the page, in which text stays text. The same figure gives the same bytes."""
+    name = name or f"{figure.axes[0].get_ylabel()} against {figure.axes[0].get_xlabel()}".replace(r"\$", "$")
+    buffer = io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "report"}), warnings.catch_warnings():
+        # The browser draws the letters, with its own fonts.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    _, size, body = re.split(r'<svg [^>]*(viewBox="[^"]*")[^>]*>', buffer.getvalue(), maxsplit=1)
+
+    def lean(tag: re.Match[str]) -> str:
+        text = re.sub(r'^<g id="[^"]*"|font-family: [^;"]*;?', lambda part: "<g" * part[0].startswith("<"), tag[0])
+        return " ".join(re.sub(r"(?<=\d\.\d\d)\d+", "", text).split())
+
+    body = re.sub(r"<[^>]*>", lean, re.sub(r">\s+<", "><", body))
+    return Markup('<svg role="img" aria-label="{}" {}>{}').format(name, Markup(size), Markup(body))

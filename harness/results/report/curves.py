@@ -1,0 +1,93 @@
+"""ROC, precision-recall and calibration curves, from the saved predictions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.metrics import precision_recall_curve, roc_curve
+
+from harness.results.folder import Run
+from harness.results.report import canvas, evidence
+from harness.results.report.canvas import Looks, Panel
+from harness.results.standings import Board
+
+#: Curves are averaged at these points, whatever the number of rows. They crowd where good ROC curves turn.
+GRID = np.linspace(0, 1, 101) ** 2
+_BINS = 10
+
+#: A split's class codes and probabilities.
+Predicted = tuple[np.ndarray, np.ndarray]
+Curve = tuple[np.ndarray, np.ndarray]
+
+
+def roc(splits: Sequence[Predicted]) -> Curve:
+    def one(truth: np.ndarray, score: np.ndarray) -> np.ndarray:
+        return np.interp(GRID, *roc_curve(truth, score)[:2])
+
+    mean = np.mean([np.mean([one(*column) for column in _columns(*split)], axis=0) for split in splits], axis=0)
+    return np.r_[0, GRID], np.r_[0, mean]
+
+
+def precision_recall(splits: Sequence[Predicted]) -> Curve:
+    recalls = np.linspace(0.01, 1, 100)
+
+    def one(truth: np.ndarray, score: np.ndarray) -> np.ndarray:
+        # The precision where each recall is first reached, as in average precision. Interpolation would flatter ties.
+        precision, recall, _ = precision_recall_curve(truth, score)
+        return precision[::-1][np.searchsorted(recall[::-1], recalls - 1e-12)]
+
+    return recalls, np.mean([np.mean([one(*c) for c in _columns(*split)], axis=0) for split in splits], axis=0)
+
+
+def calibration(splits: Sequence[Predicted]) -> Curve:
+    """Of the positive class, or with more classes of the most probable one. Equal probabilities share a bin."""
+    y, probabilities = map(np.concatenate, zip(*splits, strict=True))
+    if probabilities.shape[1] == 2:
+        said, happened = probabilities[:, 1], y == 1
+    else:
+        said, happened = probabilities.max(axis=1), y == probabilities.argmax(axis=1)
+    edges = np.quantile(said, np.arange(1, _BINS) / _BINS)
+    _, bins, sizes = np.unique(np.searchsorted(edges, said), return_inverse=True, return_counts=True)
+    return np.bincount(bins, said) / sizes, np.bincount(bins, happened) / sizes
+
+
+def panel(run: Run, board: Board, looks: Looks) -> Panel | None:
+    classes = board.facts["classes"]
+    frames = {
+        roc: canvas.frame("false positive rate", "true positive rate", 3.4),
+        precision_recall: canvas.frame("recall", "precision", 3.4),
+        calibration: canvas.frame("predicted probability", "observed share", 3.4),
+    }
+    drawn, partial = [], []
+    for standing in board.standings:
+        found = (evidence.predictions(run, job) for job in standing.jobs if job["status"] == "ok")
+        splits = [split for split in found if split and np.ptp(split[0])]
+        if len(splits) < len(standing.jobs):
+            partial.append(f"{standing.adapter} has {len(splits)} of {len(standing.jobs)}")
+        if splits:
+            for curve, axes in frames.items():
+                # Staggered, so that the marks of curves that coincide do not hide each other.
+                marks = None if curve is calibration else (8 + 5 * len(drawn) % 25, 25)
+                axes.plot(*curve(splits), **looks[standing.adapter] | {"markersize": 4}, markevery=marks)
+            drawn.append(standing.adapter)
+    if not drawn:
+        return None
+    frames[roc].plot([0, 1], [0, 1], **canvas.GUIDE)
+    frames[precision_recall].set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+    reach = [frames[calibration].dataLim.min.min(), frames[calibration].dataLim.max.max()]
+    frames[calibration].plot(reach, reach, **canvas.GUIDE)
+
+    caption = (
+        f"The positive class is {classes[1]}. ROC and precision-recall are means over the splits, each on all its "
+        f"test rows at once. Calibration pools the splits into {_BINS} bins of equal size."
+        if len(classes) == 2
+        else "ROC and precision-recall set each class against the rest, and are means over the classes and splits. "
+        f"Calibration is of the most probable class, with the splits pooled into {_BINS} bins of equal size."
+    )
+    if partial:
+        caption += f" Only splits with predictions and more than one class count: {', '.join(partial)}."
+    plots = [canvas.svg(axes.figure) for axes in frames.values()]
+    return Panel("ROC, precision-recall and calibration", caption, plots, drawn)
+
+
+def _columns(y: np.ndarray, probabilities: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    return [(y == code, probabilities[:, code]) for code in ([1] if probabilities.shape[1] == 2 else np.unique(y))]

@@ -1,0 +1,76 @@
+"""Puts the tables and plots together."""
+
+from dataclasses import dataclass
+from importlib import resources
+
+import jinja2
+import matplotlib.style
+from markupsafe import Markup
+
+from harness.results import leaderboard, standings
+from harness.results.folder import Run
+from harness.results.formats import Section
+from harness.results.report import canvas, curves, history, pairs, records, scores, tuning
+from harness.results.report.canvas import Looks, Panel
+from harness.results.standings import Board
+from harness.scoring import METRICS
+from harness.text import without_paths
+
+
+@dataclass(frozen=True, eq=False)
+class Chapter:
+    """One dataset at one budget."""
+
+    board: Board
+    leaderboard: Section
+    pairs: dict[str, list[pairs.Pair | None]]
+    panels: list[Panel]
+    built: Section
+
+
+def render(run: Run) -> str:
+    boards = standings.boards(run)
+    *tables, method = leaderboard.sections(run, boards)
+    entries, passed_over = history.read(run)
+    looks = canvas.looks(run.info["adapters"])
+    # A user's matplotlibrc must not restyle the page, or send its text through LaTeX.
+    with matplotlib.style.context("default"):
+        swatches = {name: canvas.swatch(look) for name, look in looks.items()}
+        chapters = [
+            Chapter(
+                board, table, pairs.table(board), _panels(run, board, boards, entries, looks), records.built(run, board)
+            )
+            for board, table in zip(boards, tables, strict=False)
+        ]
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, finalize=_public, trim_blocks=True, lstrip_blocks=True
+    )
+    template = resources.files(__package__).joinpath("page.html.jinja").read_text(encoding="utf-8")
+    return environment.from_string(template).render(
+        name=run.folder.resolve().name,
+        info=run.info,
+        metrics=METRICS,
+        gaps=[*records.gaps(run), *passed_over],
+        swatches=swatches,
+        summaries=tables[len(boards) :],
+        chapters=chapters,
+        failures=list(records.failures(run)),
+        method=method,
+        provenance=records.provenance(run, entries),
+    )
+
+
+def _panels(run: Run, board: Board, boards: list[Board], entries: list[history.Entry], looks: Looks) -> list[Panel]:
+    if not board.standings:
+        return []
+    panels = [scores.splits(board, looks), scores.costs(board, looks), history.panel(run, board, entries, looks)]
+    ranked = [other for other in boards if other.dataset == board.dataset and other.standings]
+    if len(ranked) > 1 and board is max(ranked, key=lambda other: other.budget):
+        panels.insert(2, scores.budgets(ranked, looks))
+    panels += [curves.panel(run, board, looks), *(tuning.panel(run, one, looks) for one in board.standings)]
+    return [panel for panel in panels if panel]
+
+
+def _public(value: object) -> object:
+    """Every text passes through here on its way into the page."""
+    return without_paths(value) if isinstance(value, str) and not isinstance(value, Markup) else value

@@ -1,0 +1,104 @@
+"""The report's tables of facts: what was built, what failed, and what it all ran on."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from harness.results import leaderboard
+from harness.results.folder import FAILURES, Run
+from harness.results.formats import Section
+from harness.results.report import evidence
+from harness.results.report.history import Entry
+from harness.results.standings import Board, Job
+from harness.text import counted
+
+#: The most logs that are shown for one adapter on one dataset.
+_LOGS = 5
+
+
+@dataclass(frozen=True)
+class Failure:
+    job: Job
+    #: The end of the log, or None with `absent` as the reason.
+    log: str | None
+    absent: str
+
+
+def built(run: Run, board: Board) -> Section:
+    rows = []
+    for job in (job for standing in board.standings for job in standing.jobs if job["status"] == "ok"):
+        told = evidence.description(run, job) or {"missing": job["missing"]}
+        model, metric = _text(told.pop("model", "")) or job["model"], _text(told.pop("metric", ""))
+        if isinstance(told.get("trials"), list):
+            told["trials"] = len(told["trials"]) or ""
+        details = "; ".join(f"{name}: {text}" for name, value in told.items() if (text := _text(value)))
+        if model or metric or details:
+            rows.append([job["adapter"], str(job["repeat"]), model, metric, details[:2000]])
+    return Section(headers=["adapter", "repeat", "model", "optimised", "details"], rows=rows)
+
+
+def failures(run: Run) -> Iterator[Failure]:
+    """With the jobs that failed before a retry, and the skipped ones of an adapter that ran on other splits."""
+    for _, jobs in run.scores.groupby(["dataset", "adapter"], sort=False):
+        statuses = FAILURES if (jobs["status"] == "skipped").all() else (*FAILURES, "skipped")
+        shown = 0
+        for job in jobs[jobs["status"].isin(statuses) | (jobs["earlier_failures"] != "")].to_dict("records"):
+            if job["status"] not in FAILURES:
+                yield Failure(job, None, "")
+            elif shown == _LOGS:
+                yield Failure(job, None, f"Only the first {_LOGS} logs of an adapter on a dataset are shown.")
+            else:
+                log = evidence.log_end(run, job)
+                shown += bool(log)
+                yield Failure(job, log, "Its log is not here." if log is None else "Its log is empty.")
+
+
+def provenance(run: Run, entries: Sequence[Entry]) -> list[Section]:
+    info, jobs = run.info, run.scores.to_dict("records")
+    commit = f"{info['commit']}{', with uncommitted changes' if info['dirty'] else ''}" if info["commit"] else "none"
+    facts = {"command": info["command"], "started": info["started"], "commit": commit}
+    settings = {name: "default" if value is None else _text(value) for name, value in info["settings"].items()}
+    datasets = [
+        [name, one["source"], ", ".join(map(str, one["classes"])), one["labels"], one["features"]]
+        for name, one in info["datasets"].items()
+    ]
+    adapters, users = [], dict[tuple[str, str], list[str]]()
+    for name, one in info["adapters"].items():
+        adapters.append([name, ", ".join(f"{k}={v}" for k, v in one["parameters"].items()), str(one["source"])])
+        for part, seen in leaderboard.versions(run, [job for job in jobs if job["adapter"] == name]).items():
+            for version in seen:
+                users.setdefault((part, version), []).append(name)
+    versions = [
+        [*part, "all adapters" if len(users[part]) == len(adapters) else ", ".join(users[part])]
+        for part in sorted(users, key=lambda part: (part[0] not in ("processor", "Python", "Java"), part))
+    ]
+    runs = [[one.name, one.run.folder.resolve().name, str(one.run.info["started"])] for one in entries]
+    return [
+        Section("Run", headers=["setting", "value"], rows=list((facts | settings).items())),
+        Section("Datasets", headers=["dataset", "source", "classes", "labels", "features"], rows=datasets),
+        Section("Adapters", headers=["adapter", "parameters", "code"], rows=adapters),
+        Section("Versions", headers=["part", "version", "used by"], rows=versions),
+        Section("Runs beside this one", headers=["name", "folder", "started"], rows=runs if len(runs) > 1 else []),
+    ]
+
+
+def gaps(run: Run) -> Iterator[str]:
+    """What the reader should not expect to find."""
+    if len(run.scores) < run.planned:
+        yield f"This run is unfinished: it has {len(run.scores)} of {counted(run.planned, 'job')}."
+    ran = run.scores[run.scores["provenance"] != ""].to_dict("records")
+    if absent := sum(evidence.description(run, job) is None for job in ran):
+        yield (
+            f"The files of {absent} of {counted(len(ran), 'job')} are not in this folder: git does not keep them. "
+            "Their curves, tuning trials, model details and logs are left out. The scores are complete."
+        )
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        text = ", ".join(map(_text, value))
+    else:
+        text = json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else "" if value is None else str(value)
+    text = evidence.anonymous(text)
+    return text if len(text) <= 600 else f"{text[:600]}…"

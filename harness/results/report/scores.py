@@ -1,0 +1,147 @@
+"""Plots of the standings: by split, against time, and along budgets or commits."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from harness.results.report import canvas
+from harness.results.report.canvas import Looks, Panel
+from harness.results.standings import Board, Standing
+from harness.scoring import METRICS, direction
+
+
+@dataclass(frozen=True)
+class Step:
+    """One place on the x axis of a trend."""
+
+    name: str
+    board: Board
+    #: Only steps with equal terms are joined.
+    terms: Hashable = None
+
+
+def split_figure(board: Board, looks: Looks, metric: str | None = None, width: float = 4.0) -> Figure:
+    """Each adapter's score on every split, with their mean and its interval. By default in the main metric."""
+    metric, rows = metric or board.metric, board.standings
+    axes = canvas.frame(_axis(metric), "adapter", 0.8 + 0.36 * max(len(rows), 2), width)
+    flat = _flat([board])
+    for place, standing in enumerate(rows):
+        look, score = looks[standing.adapter] | {"linestyle": "none"}, standing.estimates[metric]
+        if standing.adapter in flat:
+            right = score.mean > np.mean([one.estimates[metric].mean for one in rows])
+            text = f"{score.mean:z.3f}{', failed' if standing.failed else ''}"
+            axes.text(
+                0.99 if right else 0.01, place, f"{text} →" if right else f"← {text}", fontsize=9, va="center",
+                ha="right" if right else "left", transform=axes.get_yaxis_transform(),
+            )  # fmt: skip
+            continue
+        values, failed = standing.values[metric], np.array([job["status"] != "ok" for job in standing.jobs])
+        for chosen, marker, size in ((~failed, "|", 6), (failed, "x", 5)):
+            own = look | {"marker": marker, "markersize": size}
+            axes.plot(values[chosen], np.full(chosen.sum(), place + 0.22), **own)
+        axes.errorbar(score.mean, place - 0.1, xerr=np.nan_to_num(score.half_width), **look)
+    if board.ceiling:
+        axes.axvline(board.ceiling[metric].mean, **canvas.GUIDE)
+    axes.set_yticks(range(len(rows)), [canvas.label(one.adapter, round(5 * width)) for one in rows])
+    axes.set_ylim(len(rows) - 0.4, -0.6)
+    axes.locator_params(axis="x", nbins=round(width))
+    axes.grid(False, axis="y")
+    return axes.figure
+
+
+def splits(board: Board, looks: Looks) -> Panel:
+    caption = "Each tick is one split. Above them is their mean"
+    caption += ", with its 95% interval." if len(board.repeats) > 1 else ". One repeat gives no interval."
+    if any(one.failed for one in board.standings):
+        caption += " A cross is a failed job, scored as a constant predictor."
+    if board.ceiling:
+        caption += " The dashed line is the ceiling."
+    return Panel("Every split", caption, [canvas.svg(split_figure(board, looks, one)) for one in _metrics(board)])
+
+
+def costs(board: Board, looks: Looks) -> Panel:
+    flat, plots = _flat([board]), []
+    rows = [one for one in board.standings if one.adapter not in flat]
+    for column, name in (("fit_seconds", "fit time, s"), ("predict_seconds", "prediction time, s")):
+        if timed := [one for one in rows if not math.isnan(one.cost(column))]:
+            axes = canvas.frame(name, _axis(board.metric))
+            # Times are stored to the millisecond, and zero has no place on a log scale.
+            seconds = [max(one.cost(column), 0.001) for one in timed]
+            for x, standing in zip(seconds, timed, strict=True):
+                _point(axes, x, standing, board.metric, looks)
+            canvas.spread(axes, seconds)
+            if axes.get_xscale() == "linear":
+                axes.set_xlim(0, 1.1 * max(seconds))
+            plots.append(canvas.svg(axes.figure))
+    caption = _caption([board], flat) if plots else "No job got as far as being timed."
+    return Panel("Quality against time", caption, plots, [one.adapter for one in rows if plots])
+
+
+def budgets(boards: Sequence[Board], looks: Looks) -> Panel:
+    steps = [Step(f"{board.budget:g}", board) for board in sorted(boards, key=lambda board: board.budget)]
+    caption = ""
+    if len({tuple(board.repeats) for board in boards}) > 1:
+        caption = "The run is unfinished, so the budgets do not all have the same splits."
+    return trend("Quality against budget", caption, "budget, s", steps, looks)
+
+
+def trend(title: str, caption: str, x: str, steps: Sequence[Step], looks: Looks) -> Panel:
+    boards = [step.board for step in steps]
+    flat, plots = _flat(boards), []
+    found = [{one.adapter: one for one in board.standings} for board in boards]
+    names = [name for name in looks if name not in flat and any(name in each for each in found)]
+    upright = sum(len(step.name) + 2 for step in steps) > 36
+    for metric in _metrics(boards[-1]):
+        axes = canvas.frame(x, _axis(metric), 3.5 if upright else 3.0, max(4.0, 0.8 + 0.16 * len(steps)))
+        for order, name in enumerate(names):
+            # Side by side, so that one interval does not hide another.
+            shift = (order - (len(names) - 1) / 2) * min(0.05, 0.4 / len(names))
+            lines: dict[Hashable, list[tuple[float, float]]] = {}
+            for place, (step, each) in enumerate(zip(steps, found, strict=True)):
+                if standing := each.get(name):
+                    _point(axes, place + shift, standing, metric, looks)
+                    lines.setdefault(step.terms, []).append((place + shift, standing.estimates[metric].mean))
+            for line in lines.values():
+                axes.plot(*zip(*line, strict=True), **looks[name] | {"marker": ""})
+        axes.set_xticks(range(len(steps)), [canvas.label(step.name, 16) for step in steps], rotation=90 * upright)
+        axes.set_xlim(-0.4, len(steps) - 0.6)
+        plots.append(canvas.svg(axes.figure))
+    return Panel(title, f"{_caption(boards, flat)} {caption}", plots, names)
+
+
+def _point(axes: canvas.Axes, x: float, standing: Standing, metric: str, looks: Looks) -> None:
+    score, look = standing.estimates[metric], looks[standing.adapter] | {"linestyle": "none"}
+    axes.plot([x, x], score.mean + np.array([-1, 1]) * score.half_width, color=look["color"], linewidth=1, alpha=0.5)
+    axes.plot(x, score.mean, **look | ({"markerfacecolor": "white"} if standing.failed else {}), zorder=3)
+
+
+def _caption(boards: Sequence[Board], flat: Sequence[str]) -> str:
+    caption = f"Means over the splits{', with 95% intervals' if any(len(b.repeats) > 1 for b in boards) else ''}."
+    if any(one.failed for board in boards for one in board.standings if one.adapter not in flat):
+        caption += " A hollow mark includes failed jobs, scored as a constant predictor."
+    return caption + (f" Off the scale, with a constant predictor's scores: {', '.join(flat)}." if flat else "")
+
+
+def _flat(boards: Sequence[Board]) -> list[str]:
+    """The adapters that always score as a constant does. On the same scale, they would squeeze the rest together."""
+    same: dict[str, bool] = {}
+    for board in boards:
+        constants = [board.facts["splits"][repeat]["constant"] for repeat in board.repeats]
+        for one in board.standings:
+            same[one.adapter] = same.get(one.adapter, True) and all(
+                np.allclose(one.values[metric], [each.get(metric, math.nan) for each in constants], equal_nan=True)
+                for metric in _metrics(board)
+            )
+    return [] if all(same.values()) else [name for name in same if same[name]]
+
+
+def _metrics(board: Board) -> list[str]:
+    """The leaderboard's, with the main one first."""
+    return list(dict.fromkeys([board.metric, "kappa", "auc", "map"]))
+
+
+def _axis(metric: str) -> str:
+    return METRICS[metric] + (" (lower is better)" if direction(metric) < 0 else "")
