@@ -148,6 +148,8 @@ def _database() -> Iterator[duckdb.DuckDBPyConnection]:
         # Each thread holds read buffers, which on a large machine would not fit in the limit.
         with duckdb.connect(config={**settings, "threads": min(4, pa.cpu_count())}) as database:  # type: ignore[dict-item]
             database.execute("SET enable_progress_bar = false")
+            # A join then holds its right side, the wanted keys, in memory, and streams the file of unknown size.
+            database.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
             try:
                 yield database
             except duckdb.Error as error:

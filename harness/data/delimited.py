@@ -84,11 +84,15 @@ def _read(path: Path, encoding: str, wanted: Collection[str]) -> tuple[pd.DataFr
             f"Row {row.number} of {path.name} has {row.actual_columns} cells, but the header has {len(names)}: "
             f"{row.text[:80]!r}. Remove or complete it, and put quotes around values with {DELIMITERS[delimiter]}."
         ) from None
-    if any(pc.any(pc.match_substring_regex(column, "[\r\n]")).as_py() for column in table.columns):
+    if any(pc.any(pc.match_substring(column, end)).as_py() for column in table.columns for end in "\r\n"):
         _check_quotes(path, encoding, delimiter, through)
-    trimmed = [pc.utf8_trim_whitespace(pc.replace_substring(column, "\u00a0", " ")) for column in table.columns]
-    cells = pa.table([pc.if_else(pc.equal(column, ""), None, column) for column in trimmed], keys)
+    cells = pa.table([_trimmed(column) for column in table.columns], keys)
     return cells.to_pandas(types_mapper=pd.ArrowDtype).set_axis(names, axis=1), delimiter, above
+
+
+def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    column = pc.utf8_trim_whitespace(pc.replace_substring(column, "\u00a0", " "))
+    return pc.if_else(pc.equal(column, pa.scalar("", column.type)), pa.scalar(None, column.type), column)
 
 
 def _layout(head: list[str], delimiter: str, wanted: Collection[str]) -> tuple[tuple, str, list[str], int, int]:

@@ -82,19 +82,25 @@ def assign_kinds(
 
     `usual_decimal` is the mark to assume for 1.234 when no other value in the table settles it.
     """
-    pending = {}
+    pending, done, shown = {}, {}, set()
     for i, (name, dtype) in enumerate(frame.dtypes.items()):
         wanted = options.kinds.get(name)
         settled = dtype.kind in {"numeric": "biufm", "date": "M"}.get(wanted or "", "")
-        if is_untyped(dtype) or (wanted and not settled):
-            pending[i] = _Cells(str(name), frame.iloc[:, i])
-    if not pending:
+        if not is_untyped(dtype) and (settled or not wanted):
+            continue
+        column = frame.iloc[:, i]
+        if wanted in (None, "numeric") and options.decimal != "," and (plain := spellings.plain(column)):
+            done[i] = plain[0]
+            shown |= {"."} if plain[1] else set()
+        else:
+            pending[i] = _Cells(str(name), column)
+    if not pending and not done:
         return frame, []
 
     doubts: dict[str, list[str]] = {}
     kinds = {i: options.kinds.get(frame.columns[i]) or _guess(cells, doubts) for i, cells in pending.items()}
-    shown = {cells.marks[0] for i, cells in pending.items() if kinds[i] == "numeric" and len(cells.marks) == 1}
-    columns: dict[int, Any] = {i: column.array for i, (_, column) in enumerate(frame.items())}
+    shown |= {cells.marks[0] for i, cells in pending.items() if kinds[i] == "numeric" and len(cells.marks) == 1}
+    columns: dict[int, Any] = {i: column.array for i, (_, column) in enumerate(frame.items())} | done
     for i, cells in pending.items():
         if kinds[i] == "numeric":
             columns[i] = cells.spread(_numbers(cells, options.decimal, shown, usual_decimal))

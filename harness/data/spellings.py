@@ -1,10 +1,12 @@
-"""Reads numbers and dates as people write them. Each function takes a column's distinct strings."""
+"""Reads numbers and dates as people write them. Except for `plain`, functions take distinct strings."""
 
 import re
 import warnings
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 #: Unknown wherever they stand in a column of numbers or dates, in any case.
 GAPS = frozenset(
@@ -28,6 +30,23 @@ _DATE = (
 def matches(values: pd.Series, pattern: str) -> np.ndarray:
     """Which strings match as a whole."""
     return values.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
+
+
+def plain(column: pd.Series) -> tuple[np.ndarray, bool] | None:
+    """A short cut for a file's column that leaves no doubt: its numbers, and whether they show a decimal point."""
+    if column.dtype != pd.ArrowDtype(pa.large_string()):
+        return None
+    cells = pa.array(column.array)
+
+    def every(pattern: str) -> bool:
+        return bool(pc.all(pc.match_substring_regex(cells, f"^(?:{pattern})$"), min_count=0).as_py())
+
+    whole = r"-?(?:0|[1-9]\d{0,14})"
+    point = not every(whole)
+    # In 1.234, the point may separate thousands.
+    if point and (not every(rf"{whole}(?:\.\d+(?:[eE][+-]?\d\d?)?)?") or every(rf"{whole}(?:\.\d{{3}})?")):
+        return None
+    return cells.cast(pa.float64()).to_numpy(zero_copy_only=False), point
 
 
 def numbers(values: pd.Series, decimal: str) -> np.ndarray:

@@ -156,6 +156,13 @@ def test_numbers_become_categories_only_aloud(read, cells):
     assert task.notes[1].startswith("Read as categories") and "'a'" in task.notes[1]
 
 
+def test_other_columns_settle_a_doubtful_number(read):
+    assert read("a;b;churn\n" + "1.234;0.5;0\n2;1;1\n" * 2).X["a"][0] == 1.234
+    assert read("a;b;churn\n" + "1.234;0,5;0\n2;1;1\n" * 2).X["a"][0] == 1234
+    with pytest.raises(UserError, match="two ways"):
+        read("a;b;c;churn\n" + "1.234;0,5;0.5;0\n2;1;1;1\n" * 2)
+
+
 def test_kinds_groups_and_dropped_columns(read):
     task = read(TEXT, kinds={"age": "category", "city": "text"}, group="branch", drop=("rate", "balance"))
     assert task.X.dtypes.astype(str).tolist() == ["category", "category", "string", "float64"]

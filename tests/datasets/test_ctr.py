@@ -57,7 +57,7 @@ def test_datadays_layout(place):
 
 
 def test_outbrain_layout_tells_the_page_from_the_landing_page(place):
-    place(OUTBRAIN)
+    place({name: text.replace("\n", "\r\n") for name, text in OUTBRAIN.items()})
     task = load("ctr")
     expected = {"page": "10 10 11 11", "landing_page": "11 10 11 10", "website": "100 100 110 110"}
     expected |= {"topic": "6 6 ? ?", "device": "? ? 2 2", "day_segment": "0 0 3 3"}
