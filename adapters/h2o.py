@@ -122,7 +122,7 @@ class H2O(Adapter):
         # Two models are worth a short wait past the budget: on a tiny table the first, XGBoost, makes no split.
         _wait(
             h2o.api("POST /99/AutoMLBuilder", json=request),
-            lambda: context.seconds_left() < -2 or (context.seconds_left() < 0 and len(_leaderboard()) > 1),
+            lambda: context.seconds_left() < -1.5 or (context.seconds_left() < 0 and len(_leaderboard()) > 1),
         )
         if not (ranked := _leaderboard()):
             self._print_warnings()
