@@ -22,4 +22,4 @@ class RDA(SklearnAdapter):
 
     def encoder(self, context: Context, classes: int) -> Encoder:
         # A fit cannot be interrupted, and takes time as the classes times the cube of the columns.
-        return Encoder(max_columns=int(min(2000, 1200 * context.budget ** (1 / 3)) * (2 / classes) ** (1 / 3)))
+        return Encoder(max_columns=int(min(2000, 900 * context.budget ** (1 / 3)) * (2 / classes) ** (1 / 3)))

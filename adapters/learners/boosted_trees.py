@@ -1,6 +1,8 @@
 """Boosted, pruned entropy trees in the manner of Quinlan's C5.0."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -48,7 +50,8 @@ class BoostedTrees(ClassifierMixin, BaseEstimator):
         check_classification_targets(y)
         self.classes_, y = np.unique(y, return_inverse=True)
         random = check_random_state(self.random_state)
-        self.features_ = self._winnowed(X, y, random) if self.winnow else np.arange(X.shape[1])
+        grow = partial(_PrunedTree, self.min_cases, _threshold_bits(X), self.confidence, random)
+        self.features_ = _winnowed(grow, X, y, random) if self.winnow else np.arange(X.shape[1])
         X = X[:, self.features_]
         by_column = X.tocsc() if sparse.issparse(X) else np.asfortranarray(X)
 
@@ -57,7 +60,7 @@ class BoostedTrees(ClassifierMixin, BaseEstimator):
         self.timed_out_ = False
         for trial in range(self.trials):
             started = time.monotonic()
-            tree = _PrunedTree(by_column, y, weights, self.min_cases, self.confidence, random)
+            tree = grow(by_column, y, weights)
             wrong = tree.predict_proba(X).argmax(axis=1) != y
             error = weights[wrong].sum() / len(y)
             useless = error >= 0.49
@@ -84,12 +87,6 @@ class BoostedTrees(ClassifierMixin, BaseEstimator):
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
-    def _winnowed(self, X: Any, y: np.ndarray, random: np.random.RandomState) -> np.ndarray:
-        halves = [half for half in np.array_split(random.permutation(len(y)), 2) if len(half)]
-        trees = [_PrunedTree(X[h], y[h], np.ones(len(h)), self.min_cases, self.confidence, random) for h in halves]
-        used = np.unique(np.concatenate([tree.features for tree in trees]))
-        return used if len(used) else np.arange(X.shape[1])
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -100,10 +97,20 @@ class _PrunedTree:
     """A full tree, in which each node below a cut answers as the node at the cut does."""
 
     def __init__(
-        self, X: Any, y: np.ndarray, weights: np.ndarray, min_cases: int, confidence: float, random: Any
+        self,
+        min_cases: int,
+        min_bits: float,
+        confidence: float,
+        random: Any,
+        X: Any,
+        y: np.ndarray,
+        weights: np.ndarray,
     ) -> None:
         self.grown = DecisionTreeClassifier(
-            criterion="entropy", min_weight_fraction_leaf=min(0.5, min_cases / len(y)), random_state=random
+            criterion="entropy",
+            min_weight_fraction_leaf=min(0.5, min_cases / len(y)),
+            min_impurity_decrease=min_bits / len(y),
+            random_state=random,
         ).fit(X, y, sample_weight=weights)
         nodes = self.grown.tree_
         cases, shares = nodes.weighted_n_node_samples, nodes.value[:, 0]
@@ -130,3 +137,23 @@ class _PrunedTree:
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return self.probabilities[self.grown.apply(X)]
+
+
+def _threshold_bits(X: Any) -> float:
+    """The information that a split must gain: what it takes to name a threshold, which is nothing for a flag.
+
+    Without this charge, trees find endless splits in continuous noise. C5.0 works it out per feature and node;
+    scikit-learn's trees take one figure, so this is the mean over the features.
+    """
+    if sparse.issparse(X):
+        X = X.tocsc()
+        values = [len(np.unique(column)) + (len(column) < X.shape[0]) for column in np.split(X.data, X.indptr[1:-1])]
+    else:
+        values = [len(np.unique(column)) for column in X.T]
+    return float(np.log2(np.maximum(1, np.subtract(values, 1))).mean())
+
+
+def _winnowed(grow: Callable[..., _PrunedTree], X: Any, y: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+    halves = [half for half in np.array_split(random.permutation(len(y)), 2) if len(half)]
+    used = np.unique(np.concatenate([grow(X[half], y[half], np.ones(len(half))).features for half in halves]))
+    return used if len(used) else np.arange(X.shape[1])

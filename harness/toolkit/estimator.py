@@ -4,7 +4,7 @@ import math
 import time
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -27,6 +27,34 @@ TUNING_ROWS = 200_000
 VALIDATION_ROWS = 10_000
 #: Tuning gives up folds, and then rows, to have time for this many trials.
 WANTED_TRIALS = 8
+#: Before tuning, fits with the defaults may take this share of the time.
+PROBE_SHARE = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class _Fit:
+    """A model fitted on some or all of the rows, and what that cost."""
+
+    model: Any
+    encoder: Encoder
+    matrix: Matrix
+    encode_seconds: float
+    fit_seconds: float
+    #: Time grows as this power of the rows: 1 for linear models, up to 2 for kernels.
+    power: float = 1.2
+
+    @property
+    def rows(self) -> int:
+        return int(self.matrix.shape[0])
+
+    def seconds_for(self, rows: int) -> float:
+        return float((self.encode_seconds + self.fit_seconds) * (rows / self.rows) ** self.power)
+
+    def affordable_rows(self, context: Context) -> int:
+        by_time = (max(0.0, context.seconds_left()) / (CAUTION * self.seconds_for(self.rows))) ** (1 / self.power)
+        size = self.matrix.nbytes if isinstance(self.matrix, np.ndarray) else 12 * self.matrix.nnz + 1
+        # Encoding and fitting each hold a few copies of the matrix.
+        return int(self.rows * min(by_time, context.memory_mb * 2**20 / (5 * size)))
 
 
 class SklearnAdapter(Adapter):
@@ -57,15 +85,11 @@ class SklearnAdapter(Adapter):
         )
         self._metric = context.metric
         with threadpool_limits(context.cores):
-            matrix, labels, encode_seconds, fit_seconds = self._fit_defaults(X, y, context)
-            self._shape = matrix.shape
             if len(self._fixed) == len(self.space):
-                self._tuning = "none: no parameter is free"
-            elif len(labels) < len(y) or cut_short(self.model):
-                self._tuning = "none: the defaults used up the time or memory"
-            elif search := self._search(X, y, context, encode_seconds, fit_seconds):
-                self._trials = [{"params": dict(t.params), "score": t.score.value} for t in search.trials]
-                self._tuning = f"stopped: {search.stopped}; {self._refit(search, matrix, y, context)}"
+                fit, self._tuning = self._grow({}, X, y, context), "none: no parameter is free"
+            else:
+                fit = self._fit_tuned(X, y, context)
+        self.model, self._encoder, self._shape = fit.model, fit.encoder, fit.matrix.shape
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
         with threadpool_limits(self._cores):
@@ -96,73 +120,101 @@ class SklearnAdapter(Adapter):
         groups = None if context.groups is None else context.groups[rows]
         return encoder, encoder.fit_transform(X.iloc[rows], y[rows], groups, context.seed)
 
-    def _fit_defaults(
-        self, X: pd.DataFrame, y: np.ndarray, context: Context
-    ) -> tuple[Matrix, np.ndarray, float, float]:
-        """Fits on samples that grow fourfold while time and memory allow, as most estimators cannot be interrupted.
+    def _fit_sample(
+        self, params: Mapping[str, Any], X: pd.DataFrame, y: np.ndarray, size: int, context: Context
+    ) -> _Fit:
+        started = time.monotonic()
+        rows = sample(y, size, context.seed)
+        encoder, matrix = self._encode(X, y, rows, context)
+        encoded = time.monotonic()
+        model = self._build(params, context).fit(matrix, y[rows])
+        return _Fit(model, encoder, matrix, encoded - started, time.monotonic() - encoded)
 
-        Returns the last sample's matrix and labels, and the seconds that it took to encode and to fit.
-        """
-        size = len(y)
-        while size >= 4 * FIRST_ROWS:
-            size = math.ceil(size / 4)
-        previous: tuple[int, float] | None = None
-        while True:
-            started = time.monotonic()
-            rows = sample(y, size, context.seed)
-            encoder, matrix = self._encode(X, y, rows, context)
-            encoded = time.monotonic()
-            self.model, self._encoder = self._build({}, context).fit(matrix, y[rows]), encoder
-            seconds = time.monotonic() - started
+    def _grow(
+        self,
+        params: Mapping[str, Any],
+        X: pd.DataFrame,
+        y: np.ndarray,
+        context: Context,
+        fit: _Fit | None = None,
+        share: float = 1.0,
+    ) -> _Fit:
+        """Fits on samples that grow fourfold within a share of the time, as most estimators cannot be interrupted."""
+        allowance = _without(context, (1 - share) * context.seconds_left())
+        sizes = [len(y)]
+        while sizes[-1] >= 4 * FIRST_ROWS:
+            sizes.append(math.ceil(sizes[-1] / 4))
+        fit = fit or self._fit_sample(params, X, y, sizes.pop(), context)
+        for size in reversed(sizes):
+            if size < min(len(y), 1.5 * fit.rows) or fit.rows == len(y):
+                continue
+            affordable = min(size, fit.affordable_rows(allowance))
+            # A shorter step is worth its time only as the last fit of all.
+            if affordable < size and (share < 1 or affordable < 1.5 * fit.rows):
+                break
+            larger = self._fit_sample(params, X, y, affordable, context)
+            growth = math.log(larger.seconds_for(larger.rows) / fit.seconds_for(fit.rows))
+            fit = replace(larger, power=min(2, max(1, growth / math.log(affordable / fit.rows))))
+        return fit
 
-            # Time grows as a power of the rows: 1 for linear models, up to 2 for kernels.
-            power = 1.2 if previous is None else math.log(seconds / previous[1]) / math.log(size / previous[0])
-            by_time = (max(0.0, context.seconds_left()) / (CAUTION * seconds)) ** (1 / min(2, max(1, power)))
-            nbytes = matrix.nbytes if isinstance(matrix, np.ndarray) else 12 * matrix.nnz + 1
-            by_memory = context.memory_mb * 2**20 / (5 * nbytes)
-            affordable = int(size * min(by_time, by_memory))
-            if len(rows) == len(y) or affordable < min(len(y), 1.5 * size):
-                return matrix, y[rows], encoded - started, started + seconds - encoded
-            previous, size = (size, seconds), min(len(y), 4 * size, affordable)
+    def _fit_tuned(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> _Fit:
+        default = self._grow({}, X, y, context, share=PROBE_SHARE)
+        whole = default.rows == len(y)
+        # Growing again from the first sample takes a third longer than the last fit alone.
+        growing = 0 if whole else min(CAUTION * 4 / 3 * default.seconds_for(len(y)), 0.6 * context.seconds_left())
+        search = self._search(X, y, _without(context, growing), default)
 
-    def _search(
-        self, X: pd.DataFrame, y: np.ndarray, context: Context, encode_seconds: float, fit_seconds: float
-    ) -> Search | None:
-        size = min(len(y), TUNING_ROWS)
-        count = min(5, math.ceil(5 * VALIDATION_ROWS / size))
-        fold_seconds = (encode_seconds + WANTED_TRIALS * 0.8 * fit_seconds) * size / len(y)
-        affordable = (context.seconds_left() - CAUTION * fit_seconds) / fold_seconds
-        if affordable < count:
-            count, size = max(1, int(affordable)), int(size * min(1, affordable))
-        if size < min(len(y), 4 * FIRST_ROWS):
-            self._tuning = "none: too little time"
+        if search is not None:
+            self._trials = [{"params": dict(trial.params), "score": trial.score.value} for trial in search.trials]
+            self._tuning = f"stopped: {search.stopped}; kept the defaults"
+        if search is None or search.winner is None:
+            return self._grow({}, X, y, context, default)
+        if whole:
+            tuned = replace(default, model=self._build(search.winner, context).fit(default.matrix, y))
+        else:
+            tuned = self._grow(search.winner, X, y, context)
+        if tuned.rows < default.rows or (whole and cut_short(tuned.model)):
+            self._tuning += ", since the refit ran out of time"
+            return default
+        self._tuning = f"stopped: {search.stopped}; refitted with better parameters"
+        return tuned
+
+    def _search(self, X: pd.DataFrame, y: np.ndarray, context: Context, default: _Fit) -> Search | None:
+        refit_seconds = default.fit_seconds
+        size = min(len(y), TUNING_ROWS, default.affordable_rows(context))
+        count = min(5, math.ceil(5 * VALIDATION_ROWS / max(1, size)))
+        row_seconds = (default.encode_seconds + WANTED_TRIALS * 0.8 * default.fit_seconds) / default.rows
+        affordable = int((context.seconds_left() - CAUTION * refit_seconds) / row_seconds)
+        if affordable < count * size:
+            count, size = max(1, affordable // max(1, size)), min(size, affordable)
+        if size < min(len(y), 2 * FIRST_ROWS):
+            self._tuning = "none: too little time or memory"
             return None
 
         rows = sample(y, size, context.seed)
         groups = None if context.groups is None else context.groups[rows]
         splits = folds(y[rows], groups, seed=context.seed)[:count]
-        tested = np.concatenate([np.empty(0, dtype=int), *(split.test for split in splits)])
+        encoded: list[Fold] = []
+        # Text can take longer to encode than to fit.
+        allowance = _without(context, (context.seconds_left() + refit_seconds) / 2)
+        for split in splits:
+            if encoded and allowance.seconds_left() < default.encode_seconds * size / default.rows:
+                break
+            train, test = rows[split.train], rows[split.test]
+            encoder, matrix = self._encode(X, y, train, context)
+            encoded.append(Fold(matrix, y[train], encoder.transform(X.iloc[test]), y[test]))
+        tested = np.concatenate([np.empty(0, dtype=int), *(split.test for split in splits[: len(encoded)])])
         # With fewer rows of a second class, even the standard error of a gain is noise.
         if (np.bincount(y[rows[tested]]) >= 10).sum() < 2:
             self._tuning = "none: too few rows to validate on"
             return None
 
-        encoded = []
-        for split in splits:
-            train, test = rows[split.train], rows[split.test]
-            encoder, matrix = self._encode(X, y, train, context)
-            encoded.append(Fold(matrix, y[train], encoder.transform(X.iloc[test]), y[test]))
         space = {name: values for name, values in self.space.items() if name not in self._fixed}
-        defaults = {name: self.model.get_params()[name] for name in space}
+        defaults = {name: default.model.get_params()[name] for name in space}
         return tune(
-            self._build, defaults, space, encoded, context, fit_seconds, None if groups is None else groups[tested]
+            self._build, defaults, space, encoded, context, refit_seconds, None if groups is None else groups[tested]
         )
 
-    def _refit(self, search: Search, matrix: Matrix, y: np.ndarray, context: Context) -> str:
-        if search.winner is None:
-            return "kept the defaults"
-        model = self._build(search.winner, context).fit(matrix, y)
-        if cut_short(model):
-            return "kept the defaults, since the refit ran out of time"
-        self.model = model
-        return "refitted with better parameters"
+
+def _without(context: Context, seconds: float) -> Context:
+    return replace(context, budget=context.budget - seconds)

@@ -71,15 +71,22 @@ def test_lower_confidence_and_more_cases_give_fewer_leaves():
         return len(BoostedTrees(1, min_cases, confidence, random_state=0).fit(X, y).trees_[0].features) + 1
 
     assert leaves(0.001, 2) < leaves(0.9, 2)
-    assert leaves(0.9, 50) <= 400 / 50 < leaves(0.9, 2)
+    assert leaves(0.9, 100) <= 400 / 100 < leaves(0.9, 2)
 
 
 def test_boosting_beats_one_tree():
-    X, y = table()
-    one, many = (BoostedTrees(n, random_state=0).fit(X[:250], y[:250]).score(X[250:], y[250:]) for n in (1, 25))
-    assert many > one
+    X, y = make_classification(2000, 10, n_informative=8, n_redundant=0, random_state=0)
+    one, many = (BoostedTrees(n, random_state=0).fit(X[:800], y[:800]).score(X[800:], y[800:]) for n in (1, 25))
+    assert many > one + 0.03
 
 
 def test_winnowing_drops_noise():
     X = np.random.default_rng(0).normal(size=(300, 10))
     assert BoostedTrees(winnow=True, random_state=0).fit(X, X[:, 3] > 0).features_.tolist() == [3]
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_continuous_noise_is_not_worth_splitting(form):
+    random = np.random.default_rng(0)
+    model = BoostedTrees(trials=1, confidence=0.9).fit(form(random.normal(size=(2000, 3))), random.integers(0, 2, 2000))
+    assert len(model.trees_[0].features) < 3

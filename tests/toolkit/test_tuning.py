@@ -100,10 +100,15 @@ def test_time_is_left_for_the_refit(fit):
 
 @pytest.mark.parametrize(("row_seconds", "power"), [(0.005, 1), (1e-6, 2)])
 def test_a_slow_estimator_gets_a_sample_and_says_so(fit, row_seconds, power):
-    found = fit(Dialled(row_seconds=row_seconds, power=power), rows=40_000)
+    found = fit(Dialled(dial=0.5, row_seconds=row_seconds, power=power), rows=40_000)
     assert 5000 < found["rows"] < 20_000
-    assert found["trials"] == []
 
 
-def test_so_does_a_matrix_too_large_for_the_memory(fit):
+def test_a_slow_estimator_is_still_tuned(fit):
+    found = fit(Dialled(row_seconds=0.002), rows=100_000)
+    assert "refitted" in found["tuning"]
+    assert 10_000 < found["rows"] < 50_000
+
+
+def test_a_matrix_too_large_for_the_memory_is_sampled(fit):
     assert fit(Dialled(), rows=100_000, memory_mb=1)["rows"] < 30_000
