@@ -118,7 +118,7 @@ def test_a_fresh_clone_says_what_it_lacks(tmp_path, capsys):
     assert capsys.readouterr() == ("", f"Wrote {run.folder / 'report.html'}\n")
     text = (run.folder / "report.html").read_text(encoding="utf-8")
     for fact in (
-        "The files of 2 of 2 jobs are not",
+        "The files of 2 of 2 jobs are missing",
         "Its log is not here",
         "Tree(depth=3)",
         "no interval and no verdict",
@@ -140,7 +140,13 @@ def test_twenty_adapters_five_classes_and_damaged_predictions(tmp_path):
     run = make(tmp_path / "run", skills, repeats=2, classes=5, metric="logloss", status={("a0", 1): None})
     (run.folder / "jobs" / "job-0" / "predictions.npy").write_bytes(b"")
     text = page(run)
-    for fact in ("it has 39 of 40 jobs", "a0 has 0 of 1", "each class against the rest", "log loss (lower is better)"):
+    for fact in (
+        "it has 39 of 40 jobs",
+        "a0 has 0 of 1",
+        "files of 1 of 39",
+        "each class against the rest",
+        "log loss (lower is better)",
+    ):
         assert fact in text
     assert len(text) < 600_000
     assert len({(look["color"], look["linestyle"]) for look in canvas.looks(skills).values()}) == 20
@@ -163,7 +169,7 @@ def test_the_split_figure_draws_the_leaderboards_numbers(tmp_path):
     (axes,) = scores.split_figure(board, canvas.looks(run.info["adapters"])).axes
     auc = board.standings[0].estimates["auc"]
     assert list(axes.lines[0].get_xdata()) == list(run.scores.query("adapter == 'good'")["auc"])
-    assert axes.collections[0].get_segments()[0][:, 0] == pytest.approx(auc.mean + np.array([-1, 1]) * auc.half_width)
+    assert axes.lines[2].get_xdata() == pytest.approx(auc.mean + np.array([-1, 1]) * auc.half_width)
     assert [text.get_text() for text in axes.texts] == ["← 0.500"]
 
 
@@ -198,10 +204,10 @@ def test_history_follows_git_and_joins_only_what_is_comparable(tmp_path, monkeyp
     assert [entry.name for entry in entries] == ["fffffff", first[:7], f"{first[:7]}*", second[:7], "e"]
     assert not passed_over
 
-    monkeypatch.setattr(canvas, "svg", lambda figure: figure)
+    monkeypatch.setattr(canvas, "svg", lambda axes: axes)
     panel = history.panel(run, entries[3].boards[0], entries, canvas.looks(["x"]))
     assert f"fffffff has other splits. {first[:7]}* has other cores." in panel.caption
-    assert [list(line.get_xdata()) for line in panel.plots[0].axes[0].lines if np.ptp(line.get_xdata())] == [[1, 3]]
+    assert [list(line.get_xdata()) for line in panel.plots[0].lines if np.ptp(line.get_xdata())] == [[1, 3]]
 
 
 def test_in_a_browser(full, tmp_path):

@@ -5,23 +5,23 @@ import re
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import matplotlib
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from numpy.typing import ArrayLike
 
 from harness.text import without_paths
 
 # Okabe and Ito's palette, without the yellow that fades on white.
 _COLOURS = ("#000000", "#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7")
 # One more than the colours, so that no pair recurs before the 57th adapter. A cross is kept for failures.
-_MARKERS = "os^Dv<>p"
+MARKERS = "os^Dv<>p"
 _DASHES = ("-", "--", ":", "-.")
-GUIDE = {"color": "#888888", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
+GUIDE: dict[str, Any] = {"color": "#888888", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 
 #: Each adapter's arguments for `Axes.plot`.
 Looks = dict[str, dict[str, Any]]
@@ -41,7 +41,7 @@ def looks(adapters: Iterable[str]) -> Looks:
     return {
         name: {
             "color": _COLOURS[place % len(_COLOURS)],
-            "marker": _MARKERS[place % len(_MARKERS)],
+            "marker": MARKERS[place % len(MARKERS)],
             "linestyle": _DASHES[place // len(_COLOURS) % len(_DASHES)],
             "markersize": 5,
             "linewidth": 1.4,
@@ -68,8 +68,12 @@ def frame(x: str, y: str, height: float = 3.0, width: float = 4.0) -> Axes:
     axes.tick_params(labelsize=9)
     axes.ticklabel_format(useOffset=False)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3))
     return axes
+
+
+def draw(axes: Axes, x: ArrayLike, y: ArrayLike, look: dict[str, Any], **changes: Any) -> None:
+    axes.plot(x, y, **(look | changes))
 
 
 def spread(axes: Axes, values: Sequence[float]) -> None:
@@ -77,7 +81,7 @@ def spread(axes: Axes, values: Sequence[float]) -> None:
     if values and 0 < 30 * min(values) < max(values):
         axes.set_xscale("log")
         axes.set_xlabel(f"{axes.get_xlabel()} (log scale)")
-        axis: Axis = axes.xaxis
+        axis = axes.xaxis
         axis.set_major_locator(LogLocator(numticks=6, subs=(1,) if max(values) > 300 * min(values) else (1, 3)))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axis.set_minor_locator(NullLocator())
@@ -87,21 +91,26 @@ def swatch(look: dict[str, Any]) -> Markup:
     axes = Figure(figsize=(0.42, 0.14)).add_axes((0, 0, 1, 1))
     axes.plot([0, 1, 2], [0, 0, 0], markevery=[1], **look)
     axes.set_axis_off()
-    return svg(axes.figure, "key")
+    return svg(axes, "key")
 
 
-def svg(figure: Figure, name: str = "") -> Markup:
+def figure(axes: Axes) -> Figure:
+    return cast(Figure, axes.figure)
+
+
+def svg(axes: Axes, name: str = "") -> Markup:
     """An element for the page, in which text stays text. The same figure gives the same bytes."""
-    name = name or f"{figure.axes[0].get_ylabel()} against {figure.axes[0].get_xlabel()}".replace(r"\$", "$")
+    name = name or f"{axes.get_ylabel()} against {axes.get_xlabel()}".replace(r"\$", "$")
     buffer = io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "report"}), warnings.catch_warnings():
         # The browser draws the letters, with its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        figure(axes).savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     _, size, body = re.split(r'<svg [^>]*(viewBox="[^"]*")[^>]*>', buffer.getvalue(), maxsplit=1)
 
     def lean(tag: re.Match[str]) -> str:
-        text = re.sub(r'^<g id="[^"]*"|font-family: [^;"]*;?', lambda part: "<g" * part[0].startswith("<"), tag[0])
+        """Without the ids that every figure repeats, the list of fonts, and digits that nobody can see."""
+        text = re.sub(r'(?<=^<g) id="[^"]*"|font-family: [^;"]*;?', "", tag[0])
         return " ".join(re.sub(r"(?<=\d\.\d\d)\d+", "", text).split())
 
     body = re.sub(r"<[^>]*>", lean, re.sub(r">\s+<", "><", body))

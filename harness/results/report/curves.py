@@ -11,7 +11,7 @@ from harness.results.report.canvas import Looks, Panel
 from harness.results.standings import Board
 
 #: Curves are averaged at these points, whatever the number of rows. They crowd where good ROC curves turn.
-GRID = np.linspace(0, 1, 101) ** 2
+_GRID = np.linspace(0, 1, 101) ** 2
 _BINS = 10
 
 #: A split's class codes and probabilities.
@@ -21,10 +21,10 @@ Curve = tuple[np.ndarray, np.ndarray]
 
 def roc(splits: Sequence[Predicted]) -> Curve:
     def one(truth: np.ndarray, score: np.ndarray) -> np.ndarray:
-        return np.interp(GRID, *roc_curve(truth, score)[:2])
+        return np.interp(_GRID, *roc_curve(truth, score)[:2])
 
     mean = np.mean([np.mean([one(*column) for column in _columns(*split)], axis=0) for split in splits], axis=0)
-    return np.r_[0, GRID], np.r_[0, mean]
+    return np.r_[0, _GRID], np.r_[0, mean]
 
 
 def precision_recall(splits: Sequence[Predicted]) -> Curve:
@@ -57,7 +57,8 @@ def panel(run: Run, board: Board, looks: Looks) -> Panel | None:
         precision_recall: canvas.frame("recall", "precision", 3.4),
         calibration: canvas.frame("predicted probability", "observed share", 3.4),
     }
-    drawn, partial = [], []
+    drawn: list[str] = []
+    partial = []
     for standing in board.standings:
         found = (evidence.predictions(run, job) for job in standing.jobs if job["status"] == "ok")
         splits = [split for split in found if split and np.ptp(split[0])]
@@ -67,13 +68,13 @@ def panel(run: Run, board: Board, looks: Looks) -> Panel | None:
             for curve, axes in frames.items():
                 # Staggered, so that the marks of curves that coincide do not hide each other.
                 marks = None if curve is calibration else (8 + 5 * len(drawn) % 25, 25)
-                axes.plot(*curve(splits), **looks[standing.adapter] | {"markersize": 4}, markevery=marks)
+                canvas.draw(axes, *curve(splits), looks[standing.adapter], markersize=4, markevery=marks)
             drawn.append(standing.adapter)
     if not drawn:
         return None
     frames[roc].plot([0, 1], [0, 1], **canvas.GUIDE)
     frames[precision_recall].set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
-    reach = [frames[calibration].dataLim.min.min(), frames[calibration].dataLim.max.max()]
+    reach = [min(frames[calibration].dataLim.min), max(frames[calibration].dataLim.max)]
     frames[calibration].plot(reach, reach, **canvas.GUIDE)
 
     caption = (
@@ -85,7 +86,7 @@ def panel(run: Run, board: Board, looks: Looks) -> Panel | None:
     )
     if partial:
         caption += f" Only splits with predictions and more than one class count: {', '.join(partial)}."
-    plots = [canvas.svg(axes.figure) for axes in frames.values()]
+    plots = [canvas.svg(axes) for axes in frames.values()]
     return Panel("ROC, precision-recall and calibration", caption, plots, drawn)
 
 

@@ -88,9 +88,12 @@ def gaps(run: Run) -> Iterator[str]:
     if len(run.scores) < run.planned:
         yield f"This run is unfinished: it has {len(run.scores)} of {counted(run.planned, 'job')}."
     ran = run.scores[run.scores["provenance"] != ""].to_dict("records")
-    if absent := sum(evidence.description(run, job) is None for job in ran):
+    if absent := sum(
+        evidence.description(run, job) is None or (job["status"] == "ok" and evidence.predictions(run, job) is None)
+        for job in ran
+    ):
         yield (
-            f"The files of {absent} of {counted(len(ran), 'job')} are not in this folder: git does not keep them. "
+            f"The files of {absent} of {counted(len(ran), 'job')} are missing or damaged. Git does not keep them. "
             "Their curves, tuning trials, model details and logs are left out. The scores are complete."
         )
 

@@ -5,12 +5,14 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from harness.results.report import canvas
 from harness.results.report.canvas import Looks, Panel
 from harness.results.standings import Board, Standing
 from harness.scoring import METRICS, direction
+from harness.scoring.statistics import Estimate
 
 
 @dataclass(frozen=True)
@@ -25,41 +27,47 @@ class Step:
 
 def split_figure(board: Board, looks: Looks, metric: str | None = None, width: float = 4.0) -> Figure:
     """Each adapter's score on every split, with their mean and its interval. By default in the main metric."""
-    metric, rows = metric or board.metric, board.standings
+    return canvas.figure(_split_axes(board, looks, metric or board.metric, width))
+
+
+def _split_axes(board: Board, looks: Looks, metric: str, width: float = 4.0) -> Axes:
+    rows, flat = board.standings, _flat([board])
     axes = canvas.frame(_axis(metric), "adapter", 0.8 + 0.36 * max(len(rows), 2), width)
-    flat = _flat([board])
+    ceiling = [board.ceiling[metric].mean] if board.ceiling else []
+    low, high = _window([one for one in rows if one.adapter not in flat], metric, ceiling)
     for place, standing in enumerate(rows):
-        look, score = looks[standing.adapter] | {"linestyle": "none"}, standing.estimates[metric]
-        if standing.adapter in flat:
-            right = score.mean > np.mean([one.estimates[metric].mean for one in rows])
+        look, score = looks[standing.adapter], standing.estimates[metric]
+        if score.mean < low or score.mean > high:
             text = f"{score.mean:z.3f}{', failed' if standing.failed else ''}"
-            axes.text(
-                0.99 if right else 0.01, place, f"{text} →" if right else f"← {text}", fontsize=9, va="center",
-                ha="right" if right else "left", transform=axes.get_yaxis_transform(),
-            )  # fmt: skip
+            x, side, text = (0.01, "left", f"← {text}") if score.mean < low else (0.99, "right", f"{text} →")
+            axes.text(x, place, text, fontsize=9, va="center", ha=side, transform=axes.get_yaxis_transform())
             continue
-        values, failed = standing.values[metric], np.array([job["status"] != "ok" for job in standing.jobs])
-        for chosen, marker, size in ((~failed, "|", 6), (failed, "x", 5)):
-            own = look | {"marker": marker, "markersize": size}
-            axes.plot(values[chosen], np.full(chosen.sum(), place + 0.22), **own)
-        axes.errorbar(score.mean, place - 0.1, xerr=np.nan_to_num(score.half_width), **look)
-    if board.ceiling:
-        axes.axvline(board.ceiling[metric].mean, **canvas.GUIDE)
+        failed = np.array([job["status"] != "ok" for job in standing.jobs])
+        for chosen, marker in ((~failed, "|"), (failed, "x")):
+            values = standing.values[metric][chosen]
+            canvas.draw(axes, values, np.full(len(values), place + 0.22), look, marker=marker, linestyle="none")
+        canvas.draw(axes, _ends(score), [place - 0.1] * 2, look, marker="", linestyle="-")
+        canvas.draw(axes, score.mean, place - 0.1, look)
+    for value in ceiling:
+        axes.axvline(value, **canvas.GUIDE)
     axes.set_yticks(range(len(rows)), [canvas.label(one.adapter, round(5 * width)) for one in rows])
-    axes.set_ylim(len(rows) - 0.4, -0.6)
-    axes.locator_params(axis="x", nbins=round(width))
+    axes.set(xlim=(low, high), ylim=(len(rows) - 0.4, -0.6))
+    axes.locator_params(axis="x", nbins=round(width), min_n_ticks=2)
     axes.grid(False, axis="y")
-    return axes.figure
+    return axes
 
 
 def splits(board: Board, looks: Looks) -> Panel:
     caption = "Each tick is one split. Above them is their mean"
-    caption += ", with its 95% interval." if len(board.repeats) > 1 else ". One repeat gives no interval."
+    if len(board.repeats) > 1:
+        caption += ", with its 95% interval. An interval that reaches the edge of a plot goes on past it."
+    else:
+        caption += ". One repeat gives no interval."
     if any(one.failed for one in board.standings):
         caption += " A cross is a failed job, scored as a constant predictor."
     if board.ceiling:
         caption += " The dashed line is the ceiling."
-    return Panel("Every split", caption, [canvas.svg(split_figure(board, looks, one)) for one in _metrics(board)])
+    return Panel("Every split", caption, [canvas.svg(_split_axes(board, looks, one)) for one in _metrics(board)])
 
 
 def costs(board: Board, looks: Looks) -> Panel:
@@ -75,7 +83,8 @@ def costs(board: Board, looks: Looks) -> Panel:
             canvas.spread(axes, seconds)
             if axes.get_xscale() == "linear":
                 axes.set_xlim(0, 1.1 * max(seconds))
-            plots.append(canvas.svg(axes.figure))
+            axes.set_ylim(_window(timed, board.metric))
+            plots.append(canvas.svg(axes))
     caption = _caption([board], flat) if plots else "No job got as far as being timed."
     return Panel("Quality against time", caption, plots, [one.adapter for one in rows if plots])
 
@@ -95,7 +104,7 @@ def trend(title: str, caption: str, x: str, steps: Sequence[Step], looks: Looks)
     names = [name for name in looks if name not in flat and any(name in each for each in found)]
     upright = sum(len(step.name) + 2 for step in steps) > 36
     for metric in _metrics(boards[-1]):
-        axes = canvas.frame(x, _axis(metric), 3.5 if upright else 3.0, max(4.0, 0.8 + 0.16 * len(steps)))
+        axes = canvas.frame(x, _axis(metric), 3.5 if upright else 3.0)
         for order, name in enumerate(names):
             # Side by side, so that one interval does not hide another.
             shift = (order - (len(names) - 1) / 2) * min(0.05, 0.4 / len(names))
@@ -105,24 +114,42 @@ def trend(title: str, caption: str, x: str, steps: Sequence[Step], looks: Looks)
                     _point(axes, place + shift, standing, metric, looks)
                     lines.setdefault(step.terms, []).append((place + shift, standing.estimates[metric].mean))
             for line in lines.values():
-                axes.plot(*zip(*line, strict=True), **looks[name] | {"marker": ""})
+                canvas.draw(axes, [at for at, _ in line], [mean for _, mean in line], looks[name], marker="")
         axes.set_xticks(range(len(steps)), [canvas.label(step.name, 16) for step in steps], rotation=90 * upright)
         axes.set_xlim(-0.4, len(steps) - 0.6)
-        plots.append(canvas.svg(axes.figure))
+        axes.set_ylim(_window([each[name] for each in found for name in names if name in each], metric))
+        plots.append(canvas.svg(axes))
     return Panel(title, f"{_caption(boards, flat)} {caption}", plots, names)
 
 
-def _point(axes: canvas.Axes, x: float, standing: Standing, metric: str, looks: Looks) -> None:
-    score, look = standing.estimates[metric], looks[standing.adapter] | {"linestyle": "none"}
-    axes.plot([x, x], score.mean + np.array([-1, 1]) * score.half_width, color=look["color"], linewidth=1, alpha=0.5)
-    axes.plot(x, score.mean, **look | ({"markerfacecolor": "white"} if standing.failed else {}), zorder=3)
+def _point(axes: Axes, x: float, standing: Standing, metric: str, looks: Looks) -> None:
+    score, look = standing.estimates[metric], looks[standing.adapter]
+    axes.plot([x, x], _ends(score), color=look["color"], linewidth=1, alpha=0.5)
+    canvas.draw(axes, x, score.mean, look, markerfacecolor="white" if standing.failed else look["color"], zorder=3)
+
+
+def _ends(score: Estimate) -> list[float]:
+    return [score.mean - score.half_width, score.mean + score.half_width]
+
+
+def _window(rows: Sequence[Standing], metric: str, more: Sequence[float] = ()) -> tuple[float, float]:
+    """An axis for every split's score. A far wider interval runs off its edge, so as not to squeeze the rest."""
+    values = np.concatenate([*(one.values[metric] for one in rows), more])
+    ends = [*values, *(end for one in rows for end in _ends(one.estimates[metric]))]
+    if np.isnan(values).all():
+        return 0, 1
+    least, most = np.nanmin(values), np.nanmax(values)
+    reach = (most - least) / 2
+    low, high = max(np.nanmin(ends), least - reach), min(np.nanmax(ends), most + reach)
+    margin = 0.06 * (high - low) or 0.01
+    return low - margin, high + margin
 
 
 def _caption(boards: Sequence[Board], flat: Sequence[str]) -> str:
     caption = f"Means over the splits{', with 95% intervals' if any(len(b.repeats) > 1 for b in boards) else ''}."
     if any(one.failed for board in boards for one in board.standings if one.adapter not in flat):
         caption += " A hollow mark includes failed jobs, scored as a constant predictor."
-    return caption + (f" Off the scale, with a constant predictor's scores: {', '.join(flat)}." if flat else "")
+    return caption + (f" Left out for scoring as a constant predictor does: {', '.join(flat)}." if flat else "")
 
 
 def _flat(boards: Sequence[Board]) -> list[str]:

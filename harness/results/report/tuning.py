@@ -18,15 +18,17 @@ _PARAMETERS, _TRIALS = 12, 300
 
 def panel(run: Run, standing: Standing, looks: Looks) -> Panel | None:
     described = [one for job in standing.jobs if (one := evidence.description(run, job)) and _trials(one)]
-    trials = [trial for one in described for trial in _trials(one)]
+    trials: list[dict[str, Any]] = [
+        trial | {"split": split} for split, one in enumerate(described) for trial in _trials(one)
+    ]
     names = list(dict.fromkeys(name for trial in trials for name in trial["params"]))
     if not names:
         return None
     metric = str(described[0].get("metric") or "score")
     shown, score = trials[:: math.ceil(len(trials) / _TRIALS)], f"validation {METRICS.get(metric, metric)}"
     caption = (
-        f"{counted(len(trials), 'trial')} on {counted(len(described), 'split')}. The scores are the adapter's own, "
-        "from its training rows. The other parameters vary from point to point too."
+        f"{counted(len(trials), 'trial')} on {counted(len(described), 'split')}, with a shape for each split. "
+        "The scores are the adapter's own, from its training rows."
     )
     if len(shown) < len(trials) or len(names) > _PARAMETERS:
         caption += f" Drawn are {len(shown)} trials and {min(len(names), _PARAMETERS)} of {len(names)} parameters."
@@ -49,8 +51,12 @@ def _plot(name: str, score: str, trials: list[dict[str, Any]], look: dict[str, A
         texts = [canvas.label(evidence.anonymous(text), 14) for text in named]
         axes.set_xticks([places[text] for text in named], texts, rotation=90 * (len("  ".join(texts)) > 36))
         axes.set_xlim(-0.5, len(places) - 0.5)
-    axes.plot(values, [trial["score"] for trial in trials], **look | {"linestyle": "none", "markersize": 4}, alpha=0.6)
-    return canvas.svg(axes.figure)
+    # Each split validates on other rows, which can move its scores more than the parameter does.
+    for split in sorted({trial["split"] for trial in trials}):
+        x, y = zip(*((x, t["score"]) for x, t in zip(values, trials, strict=True) if t["split"] == split), strict=True)
+        marker = canvas.MARKERS[split % len(canvas.MARKERS)]
+        canvas.draw(axes, x, y, look, linestyle="none", marker=marker, markersize=4, alpha=0.7)
+    return canvas.svg(axes)
 
 
 def _trials(description: dict[str, Any]) -> list[dict[str, Any]]:
