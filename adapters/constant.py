@@ -17,4 +17,4 @@ class Constant(Adapter):
         return np.tile(self.shares, (len(X), 1))
 
     def describe(self) -> Mapping[str, Any]:
-        return {"model": "class shares"}
+        return {"model": "class shares", "learns": False}

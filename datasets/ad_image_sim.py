@@ -39,5 +39,5 @@ def load(rows: int = 2000, flags: int = 200, seed: int = 0) -> Dataset:
         metric="kappa",
         copies=drawn,
         truth=1 / (1 + np.exp(-log_odds[drawn])),
-        source="simulated",
+        source="Simulated",
     )

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from harness import Dataset, UserError
 from harness.data import Unavailable
+from harness.results.formats import to_csv
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,14 @@ def load_new(folder: Path, path: Path) -> tuple[pd.DataFrame, pd.DataFrame, pd.S
         _join(database, X, folder, layout)
     displays = X.pop("display")
     return ids, X, displays
+
+
+def submission(table: pd.DataFrame) -> str:
+    """DataDays takes each ad's rank, with no header. Outbrain takes each display's ads, the likeliest first."""
+    if "displayId" in table:
+        return to_csv(table[["displayId", "adId", "rank"]], header=False)
+    ads = table.sort_values("rank", kind="stable").groupby("display_id", sort=False)["ad_id"].agg(" ".join)
+    return to_csv(ads.reindex(table["display_id"].unique()).rename_axis("display_id").reset_index())
 
 
 def _layout(folder: Path) -> Layout:

@@ -49,5 +49,5 @@ def load(displays: int = 3000, seed: int = 0) -> Dataset:
         lists=display,
         roles=dict.fromkeys(item, "item") | dict.fromkeys(context, "context"),
         truth=truth,
-        source="simulated",
+        source="Simulated",
     )

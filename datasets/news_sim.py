@@ -35,4 +35,4 @@ def load(rows: int = 5000, seed: int = 0) -> Dataset:
     )
     truth = 1 / (1 + np.exp(-log_odds))
     y = (random.rand(rows) < truth).astype(int)
-    return Dataset(pd.DataFrame(columns), y, metric="auc", copies=np.arange(rows), truth=truth, source="simulated")
+    return Dataset(pd.DataFrame(columns), y, metric="auc", copies=np.arange(rows), truth=truth, source="Simulated")

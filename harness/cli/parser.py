@@ -34,7 +34,7 @@ _TABLE = {
     "--group COLUMN": "rows with one value stay on one side of a split",
     "--rank-within COLUMN": "rows with one value are ranked against each other, for MAP",
     "--drop COLUMNS": "that are not features",
-    "--metric NAME": "to rank by: kappa, kappa_argmax, auc, map or logloss (the dataset's own)",
+    "--metric NAME": "to rank by: kappa, kappa_argmax, auc, map, logloss or ap_at_k (the dataset's own)",
     "--kinds COLUMN=KIND,...": "numeric, category, text or date, in place of what the values suggest",
     "--encoding NAME": "of a text file (utf-8)",
     "--sheet NAME": "of a workbook",

@@ -15,7 +15,7 @@ from harness.fingerprint import fingerprint
 
 
 class Definition:
-    """A dataset file: its `load`, and its optional `missing` and `load_new`."""
+    """A dataset file: its `load`, and its optional `missing`, `load_new` and `submission`."""
 
     def __init__(self, path: Path) -> None:
         if not path.is_file():

@@ -1,5 +1,6 @@
 """From what a user names to a checked task."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -45,6 +46,14 @@ def load_new(spec: str, task: Task, path: Path, options: TableOptions = _NO_OPTI
         raise UserError(f"There is no file {path}.")
     ids, X, lists = definition.call("load_new", path=path)
     return new_rows.conform(task, ids, files.RawTable(X, ""), lists, options, path)
+
+
+def submission_writer(spec: str) -> Callable[[pd.DataFrame], str]:
+    """The dataset's own way to write the table of `predict` for its contest."""
+    source = _definition_path(spec)
+    if source is None or not (definition := Definition(source)).defines("submission"):
+        raise UserError(f"{spec} has no contest format. Leave out --submission.")
+    return lambda table: definition.call("submission", table=table)
 
 
 def load_default(options: TableOptions = _NO_OPTIONS) -> list[Task]:

@@ -77,9 +77,9 @@ def _resolve(spec: str, targets: dict[str, str]) -> AdapterSpec:
     requirements = _header(Path(target)) if target.endswith(".py") else []
     if pinned:
         requirements = _pin(name, version, requirements)
-    settings = ",".join(f"{key}={value}" for key, value in parameters.items())
+    settings = ",".join(f"{key}={without_paths(str(value))}" for key, value in parameters.items())
     return AdapterSpec(
-        name=without_paths(f"{name}{pinned}{version}{':' if settings else ''}{settings}"),
+        name=f"{name}{pinned}{version}{':' if settings else ''}{settings}",
         target=target,
         source=of_files([Path(target)]) if target.endswith(".py") else target,
         parameters=parameters,

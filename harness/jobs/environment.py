@@ -1,5 +1,6 @@
 """What is installed: the Python, packages and Java that a job would run with."""
 
+import os
 import platform
 import re
 import shutil
@@ -39,13 +40,18 @@ class Interpreter:
     folders: tuple[str, ...]
 
     @classmethod
+    def of(cls, executable: str, folders: Iterable[str]) -> "Interpreter":
+        """A worker inherits PYTHONPATH, but not this process's script folder or its changes to `sys.path`."""
+        inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+        return cls(executable, tuple(dict.fromkeys([*(str(Path(one).resolve()) for one in inherited), *folders])))
+
+    @classmethod
     def current(cls) -> "Interpreter":
-        # The first entry is the working directory or a script's folder, which a worker does not have.
-        return cls(sys.executable, tuple(entry for entry in sys.path[not sys.flags.safe_path :] if entry))
+        return cls.of(sys.executable, (entry for entry in sys.path if entry.endswith("-packages")))
 
     def environment(self) -> Environment:
         """As of now. Installing or removing a package touches its folder, and only then is it read again."""
-        changed = tuple(Path(folder).stat().st_mtime_ns for folder in self.folders if _site(folder))
+        changed = tuple(Path(folder).stat().st_mtime_ns for folder in self.folders if Path(folder).exists())
         program = shutil.which("java")
         java = _java(program, Path(program).stat().st_mtime_ns) if program else ""
         return Environment(platform.python_version(), processor(), java, *_packages(self.folders, changed))
@@ -71,10 +77,6 @@ class Interpreter:
 def _java(program: str, changed: int) -> str:
     reply = subprocess.run([program, "-version"], capture_output=True, text=True, check=False)
     return next((line for line in reply.stderr.splitlines() if ' version "' in line), "")
-
-
-def _site(folder: str) -> bool:
-    return folder.endswith("-packages") and Path(folder).is_dir()
 
 
 @lru_cache(maxsize=32)

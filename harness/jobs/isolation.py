@@ -41,7 +41,7 @@ def interpreter_for(adapter: AdapterSpec, build: bool = True) -> Interpreter:
     cache = Path(os.environ.get("HARNESS_ENVS") or platformdirs.user_cache_path("automl-harness") / "environments")
     folder = cache.resolve() / fingerprint(wanted, _local_wheels(wanted), sys.version, platform.machine())
     packages = sysconfig.get_path("purelib", "venv", {"base": str(folder)})
-    interpreter = Interpreter(str(folder / "bin" / "python"), (packages,))
+    interpreter = Interpreter.of(str(folder / "bin" / "python"), [packages])
     if not (folder / "complete").exists():
         if not build:
             raise Skip(f"its first run installs {', '.join(lacking)} into an environment of its own")

@@ -22,6 +22,7 @@ from harness.errors import UserError, unknown
 from harness.jobs import adapters, settings
 from harness.jobs.adapters import AdapterSpec
 from harness.jobs.settings import Settings
+from harness.text import without_paths
 
 TABLE_OPTIONS = tuple(field.name for field in dataclasses.fields(TableOptions))
 _OPTIONS = (*settings.NAMES, *TABLE_OPTIONS, "datasets", "adapters", "tables", "scheduler")
@@ -93,7 +94,7 @@ def _load(name: str | None, source: Any, options: TableOptions) -> Task:
     if isinstance(source, Dataset):
         return prepare(str(name), dataclasses.replace(source, metric=options.metric or source.metric))
     task = sources.load(str(source), options)
-    return dataclasses.replace(task, name=str(name)) if name else task
+    return dataclasses.replace(task, name=without_paths(str(name or task.name)))
 
 
 def _names(given: Any) -> list[str]:

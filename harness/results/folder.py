@@ -10,7 +10,6 @@ import pandas as pd
 from harness import files
 from harness.errors import UserError
 from harness.results import formats
-from harness.scoring import METRICS
 
 FORMAT = 1
 RESULTS = Path("results")
@@ -25,11 +24,12 @@ COLUMNS: dict[str, type] = {
     "budget": float,
     "repeat": int,
     "status": str,
-    **dict.fromkeys(METRICS, float),
+    **dict.fromkeys(("kappa", "kappa_argmax", "auc", "map", "logloss"), float),
     "fit_seconds": float,
     "predict_seconds": float,
     "peak_memory_mb": float,
     "message": str,
+    "ap_at_k": float,
     "startup_seconds": float,
     "reused": bool,
     "earlier_failures": str,

@@ -122,7 +122,11 @@ def _board(name: str, budget: float, facts: dict[str, Any], jobs: dict[str, dict
     splits = [facts["splits"][repeat] for repeat in repeats]
     metric = facts["metric"]
     if not any(metric in split["constant"] for split in splits):
-        why = f"has no {METRICS[metric]}: the test rows hold only one class" if splits else "shares no split yet"
+        why = (
+            f"has no {METRICS[metric]}, which these test rows' classes leave undefined"
+            if splits
+            else "shares no split yet"
+        )
         return Board(name, budget, facts, repeats, [], unranked | dict.fromkeys(ranked, why), None)
 
     ratio = _test_to_train(splits)

@@ -1,7 +1,14 @@
 """Metrics and statistics, as pure functions."""
 
 #: Each metric's column in `scores.csv`, and its name in a table.
-METRICS = {"kappa": "kappa", "kappa_argmax": "kappa_argmax", "auc": "AUC", "map": "MAP", "logloss": "log loss"}
+METRICS = {
+    "kappa": "kappa",
+    "kappa_argmax": "kappa_argmax",
+    "auc": "AUC",
+    "map": "MAP",
+    "logloss": "log loss",
+    "ap_at_k": "AP@K",
+}
 
 
 def direction(metric: str) -> int:

@@ -30,6 +30,7 @@ def score(y: np.ndarray, probabilities: np.ndarray, shares: np.ndarray, lists: n
     if classes == 2:
         called = top_k(probabilities[:, 1], round(shares[1] * len(y)))
         values["kappa"] = kappa(y, np.column_stack([1 - called, called]))
+        values["ap_at_k"] = precision_over_top(y, probabilities[:, 1], min(32_500, max(1, round(0.0481 * len(y)))))
     columns = [(y == code, probabilities[:, code]) for code in ([1] if classes == 2 else present)]
     values["auc"] = np.mean([roc_auc_score(*column) for column in columns])
     if lists is not None and classes == 2:
@@ -73,6 +74,13 @@ def mean_average_precision(y: np.ndarray, scores: np.ndarray, lists: np.ndarray)
     precisions = np.bincount(in_list, weights=hits / size * found / (row - list_start + 1))
     positives = np.bincount(in_list, weights=y)
     return float(np.mean(precisions[positives > 0] / positives[positives > 0]))
+
+
+def precision_over_top(y: np.ndarray, scores: np.ndarray, k: int) -> float:
+    """The Avito contest's AP@K: the mean precision at every rank up to `k`, and not only at those of positives."""
+    _, tie, size = np.unique(-scores, return_inverse=True, return_counts=True)
+    expected_hits = np.repeat(np.bincount(tie, weights=y) / size, size)[:k]
+    return float(np.mean(np.cumsum(expected_hits) / np.arange(1, k + 1)))
 
 
 def _rounded(values: dict[str, float]) -> dict[str, float]:

@@ -1,0 +1,44 @@
+import os
+import tempfile
+
+import pytest
+from helpers import table
+from hypothesis import settings
+
+os.environ["HARNESS_OFFLINE"] = "1"
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def project(tmp_path, tmp_path_factory, monkeypatch):
+    """A user's working folder with `t.csv` in it, and temporary and cache folders of this test's own."""
+    temporary = str(tmp_path_factory.mktemp("t").resolve())
+    monkeypatch.setenv("TMPDIR", temporary)
+    monkeypatch.setattr(tempfile, "tempdir", temporary)
+    monkeypatch.setenv("HARNESS_ENVS", str(tmp_path_factory.mktemp("environments")))
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path.parent))
+    monkeypatch.chdir(tmp_path)
+    table().to_csv("t.csv", index=False)
+    return tmp_path
+
+
+@pytest.fixture
+def run(project):
+    """`harness.run` on `t.csv`, with small defaults."""
+    import harness
+
+    defaults = {"datasets": "t.csv", "target": "label", "budget": 5, "repeats": 2}
+    return lambda adapters, **options: harness.run(adapters=adapters, **defaults | options)
+
+
+@pytest.fixture
+def main(capsys):
+    """The command line in this process. Gives the exit status, the standard output and the standard error."""
+    from harness import cli
+
+    def call(*arguments):
+        capsys.readouterr()
+        return cli.main([str(argument) for argument in arguments]), *capsys.readouterr()
+
+    return call

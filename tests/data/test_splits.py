@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.data.splits import holdout
+
+rows = st.lists(st.tuples(st.integers(0, 3), st.integers(0, 25)), min_size=2, max_size=120).map(np.array)
+
+
+@given(rows, st.booleans(), st.floats(0.05, 0.9), st.integers(0, 99), st.integers(0, 9))
+def test_a_split_is_a_partition_that_cuts_no_group_and_trains_every_class(rows, grouped, test_size, seed, repeat):
+    y, groups = rows.T
+    split = holdout(y, groups if grouped else None, test_size, seed, repeat)
+    assert sorted([*split.train, *split.test]) == list(range(len(y)))
+    assert set(y[split.train]) == set(y)
+    assert not grouped or not set(groups[split.train]) & set(groups[split.test])
+
+
+@given(rows, st.integers(0, 99))
+def test_the_names_of_the_groups_do_not_matter(rows, seed):
+    y, groups = rows.T
+    assert holdout(y, groups, 0.2, seed).test.tolist() == holdout(y, 1000 - groups, 0.2, seed).test.tolist()
+
+
+@pytest.mark.parametrize("size", [1, 5])
+def test_each_class_keeps_its_share(size):
+    y = np.random.RandomState(0).choice(3, 5000, p=[0.8, 0.15, 0.05])
+    test = holdout(y, np.arange(5000) // size, 0.2, seed=1).test
+    assert np.bincount(y[test]) / np.bincount(y) == pytest.approx(0.2, abs=0.002 if size == 1 else 0.015)
+
+
+def test_repeats_and_seeds_differ_and_neither_side_is_in_file_order():
+    y = np.repeat([0, 1], 100)
+    splits = [holdout(y, None, 0.2, seed, repeat) for seed in (0, 1) for repeat in (0, 1)]
+    assert len({frozenset(split.test) for split in splits}) == 4
+    assert all(np.abs(np.diff(y[side])).sum() > 5 for split in splits for side in (split.train, split.test))

@@ -1,0 +1,29 @@
+import pytest
+
+from harness import UserError
+from harness.jobs import resources
+
+
+@pytest.mark.parametrize(
+    ("line", "files"),
+    [
+        ("0::/pod/box", {"pod/memory.max": "536870912", "pod/box/memory.max": "max"}),
+        ("4:memory:/docker/unmounted", {"memory/memory.limit_in_bytes": "536870912"}),
+    ],
+)
+def test_a_containers_memory_limit_is_respected(tmp_path, line, files):
+    for name, content in (files | {"membership": line}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content + "\n")
+    assert resources.memory_limit_mb(tmp_path / "membership", tmp_path) == 512
+
+
+def test_shares_are_disjoint_and_never_oversubscribe():
+    cores = resources.usable_cores()
+    shares = resources.shares(jobs=len(cores))
+    assert [share.cores for share in shares] == [(core,) for core in cores]
+    assert sum(share.memory_mb for share in shares) < resources.memory_limit_mb()
+    with pytest.raises(UserError, match="Lower --cores or --jobs"):
+        resources.shares(jobs=2, cores=len(cores))
+    with pytest.raises(UserError, match="Lower --memory"):
+        resources.shares(memory_mb=resources.memory_limit_mb() + 1)

@@ -1,0 +1,183 @@
+"""A result is reused exactly when nothing that it depends on has changed."""
+
+import json
+import os
+import py_compile
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import ROOT, cli, commit, git, table, write_adapter
+
+import harness
+from harness import UserError
+from harness.jobs import environment, hosts, resources
+from harness.worker.protocol import Report
+
+
+def rerun(result):
+    return sorted(set(result.scores.query("not reused")["adapter"]))
+
+
+def install(site, name, version, content=""):
+    shutil.rmtree(site, ignore_errors=True)
+    (info := site / f"{name}-{version}.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
+    (info / "RECORD").write_text(f"{name}.py,sha256={content},1\n")
+    (site / f"{name}.py").write_text(f"# {content}")
+
+
+def test_editing_one_adapter_redoes_that_adapter_alone(run):
+    git("init", "--quiet")
+    write_adapter("one.py"), write_adapter("two.py")
+    commit()
+    first = run("one.py,two.py")
+    tables = {path: path.read_bytes() for path in first.folder.glob("*.*")}
+    assert run("one.py,two.py").folder == first.folder
+    assert {path: path.read_bytes() for path in tables} == tables
+
+    write_adapter("two.py", predict="p = 1 - p")
+    head = commit()
+    assert not [name for name in git("ls-files").split() if "/jobs/" in name]
+    second = run("one.py,two.py")
+    assert second.folder.name.startswith(f"{head[:7]}-5s-")
+    assert rerun(second) == ["two"]
+    assert "Reused from an earlier run, since nothing they depend on has changed: one." in second.leaderboard()
+    assert (second.scores.query("adapter == 'two'")["auc"] < 0.5).all()
+
+    shutil.rmtree(first.folder)
+    assert run("one.py,two.py", repeats=3).scores.query("repeat < 2")["job"].tolist() == second.scores["job"].tolist()
+
+
+def test_files_packages_and_java_count_for_the_adapters_that_use_them(run, project, tmp_path_factory, monkeypatch):
+    site, tools = tmp_path_factory.mktemp("a") / "site-packages", tmp_path_factory.mktemp("bin")
+    install(site, "learner", "1.0")
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    monkeypatch.setenv("PATH", f"{tools}:{os.environ['PATH']}")
+    (tools / "java").write_text("#!/bin/sh\necho 'openjdk version \"17\"' >&2")
+    (tools / "java").chmod(0o755)
+    Path("shared.py").write_text("SIGN = +1"), Path("settings.json").write_text("1")
+    adapters = [
+        write_adapter("plain.py"),
+        write_adapter("local.py", predict="import shared; p = p[:: shared.SIGN]"),
+        write_adapter("reader.py", fit="Path(__file__).with_name('settings.json').read_text()"),
+        write_adapter("hopeful.py", top="try: import accelerator\nexcept ImportError: pass"),
+        write_adapter("packaged.py", fit="import learner"),
+        write_adapter("jvm.py", start="subprocess.run(['java'])"),
+    ]
+    before = run(adapters, repeats=1, out="results/0").scores.set_index("adapter")["auc"]
+
+    # With the same size and time, Python itself would take its stale bytecode.
+    py_compile.compile("shared.py")
+    stamp = Path("shared.py").stat().st_mtime_ns
+    Path("shared.py").write_text("SIGN = -1"), os.utime("shared.py", ns=(stamp, stamp))
+    Path("settings.json").write_text("2"), Path("accelerator.py").touch()
+    install(site, "learner", "1.1")
+    (tools / "java").write_text("#!/bin/sh\necho 'openjdk version \"21\"' >&2")
+    after = run(adapters, repeats=1, out="results/1")
+    assert rerun(after) == ["hopeful", "jvm", "local", "packaged", "reader"]
+    assert after.scores.set_index("adapter")["auc"]["local"] != before["local"]
+    told = " ".join(harness.compare("results/0", after).differences)
+    assert all(words in told for words in ("learner 1.0 → 1.1", "adapter code (shared.py)", 'version "21"'))
+
+    install(site, "learner", "1.1", content="rebuilt")
+    assert rerun(run(adapters, repeats=1, out="results/2")) == ["packaged"]
+
+
+def test_settings_data_and_processor_count(run, monkeypatch, capsys):
+    def planned(adapter="one.py", **options):
+        run(adapter, dry_run=True, **options)
+        return "2 finished, 0 to run" not in capsys.readouterr().err
+
+    write_adapter("one.py")
+    run("one.py")
+    monkeypatch.setattr(hosts.Machine, "probe", lambda *_: Report())  # It would start a worker for each plan.
+    assert not planned()
+    assert not planned(metric="kappa")
+    changes = [{"budget": 6}, {"seed": 1}, {"test_size": 0.3}, {"memory": "1G"}, {"fresh": True}]
+    changes += [{"cores": 1}] if len(resources.usable_cores()) > 1 else []
+    assert [change for change in changes if not planned(**change)] == []
+    assert planned("one.py:scale=2")
+    with monkeypatch.context() as patch:
+        patch.setattr(environment, "processor", lambda: "another")
+        assert planned()
+    table().assign(b=lambda rows: rows["b"].mask(rows.index == 3, 9.0)).to_csv("t.csv", index=False)
+    assert planned()
+    assert len(list(Path("results").iterdir())) == 1
+
+
+def test_scoring_code_rescores_and_worker_code_reruns(project):
+    for name in ("harness", "adapters", "datasets"):
+        shutil.copytree(ROOT / name, name)
+
+    def after_editing(path, old, new):
+        Path(path).write_text(Path(path).read_text().replace(old, new))
+        done = cli("run", "--datasets=t.csv", "--target=label", "--adapters=constant", "--repeats=1", "--out=out")
+        assert done.returncode == 0, done.stderr
+        return pd.read_csv("out/scores.csv").iloc[0]
+
+    first = after_editing("t.csv", "", "")
+    rescored = after_editing("harness/scoring/metrics.py", "roc_auc_score(*column)", "0.25")
+    assert (first["auc"], rescored["auc"], rescored["job"]) == (0.5, 0.25, first["job"])
+    assert after_editing("harness/worker/job.py", "import ast", "import ast  # edited")["job"] != first["job"]
+    assert pd.read_csv("out/earlier/1/scores.csv")["job"].tolist() == [first["job"]]
+
+
+def test_a_failure_stays_until_it_is_retried_and_then_stays_visible(run, project, monkeypatch):
+    write_adapter("flaky.py", fit="assert not (context.seed == 1 and 'BROKEN' in os.environ), __file__")
+    with monkeypatch.context() as patch:
+        patch.setenv("BROKEN", "1")
+        first = run("flaky.py,constant", repeats=3)
+    failed = first.scores.query("status != 'ok'")
+    assert failed[["adapter", "repeat", "status"]].to_numpy().tolist() == [["flaky", 1, "error"]]
+    assert failed[["auc", "kappa", "map"]].isna().all(axis=None)
+    assert "AssertionError" in (first.folder / failed["message"].item().split("log: ")[1][:-1]).read_text()
+    assert "flaky counts as a constant predictor on 1 of 3 splits" in first.leaderboard()
+    assert not [path for path in first.folder.glob("*.*") if str(project) in path.read_text()]
+    assert run("flaky.py,constant", repeats=3).scores["job"].tolist() == first.scores["job"].tolist()
+
+    retried = run("flaky.py,constant", repeats=3, retry_failed=True)
+    assert (retried.scores["job"] != first.scores["job"]).tolist() == (first.scores["status"] != "ok").tolist()
+    assert set(retried.scores["status"]) == {"ok"}
+    assert "flaky was retried on 1 split, after error: AssertionError" in retried.leaderboard()
+
+
+def test_no_command_destroys_finished_work(run):
+    write_adapter("one.py")
+    first = run("one.py,constant", out="out")
+    for conflict, named in [
+        ({"seed": 1}, "--seed was 0, not 1"),
+        ({"budget": 9}, "--budget also had 5"),
+        ({"adapters": "one.py"}, "--adapters also had constant"),
+        ({"positive": "0"}, "t had other labels"),
+        ({"fresh": True}, "--fresh would replace"),
+    ]:
+        with pytest.raises(UserError, match=named):
+            run(**{"adapters": "one.py,constant", "out": "out"} | conflict)
+    assert run("one.py,constant", out="out", repeats=1).scores.equals(first.scores)
+    assert harness.load_scores("out").equals(first.scores)
+
+    (Path("out/jobs") / first.scores["job"][0] / "predictions.npy").write_bytes(b"\x93NUMPY")
+    assert (run("one.py,constant", out="out").scores["job"] != first.scores["job"]).tolist() == [
+        True,
+        False,
+        False,
+        False,
+    ]
+
+
+def test_fresh_reuses_nothing_and_writes_a_numbered_sibling(run):
+    first, second = run("constant", repeats=1), run("constant", repeats=1, fresh=True)
+    assert second.folder.name == f"{first.folder.name}-2"
+    assert rerun(second) == ["constant"]
+    assert harness.load_run().folder == second.folder
+
+
+def test_an_edit_during_the_run_never_mixes_two_states_in_one_row(run):
+    write_adapter("one.py")
+    write_adapter("editor.py", fit="open(Path(__file__).with_name('one.py'), 'a').write('# edited')")
+    with pytest.raises(UserError, match=r"one\.py changed under one"):
+        run("one.py,editor.py", out="out")
+    assert harness.load_scores("out")["adapter"].tolist() == ["editor", "editor", "one"]
+    assert json.loads(Path("out/run.json").read_text())["format"] == 1

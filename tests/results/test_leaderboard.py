@@ -1,0 +1,130 @@
+import copy
+import io
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import table, write_adapter
+
+import harness
+from harness import Dataset, Run, UserError
+from harness.results import standings
+
+NAMES = ["<b>", "a|b", "=1+1", "NA"]
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    rows = table()
+    truth = 1 / (1 + np.exp(-1.7 * (rows["a"] + rows["b"] - 0.5)))
+    datasets = dict.fromkeys(NAMES, rows) | {"sim": Dataset(rows[["a", "b"]], rows["label"], truth=truth)}
+    adapters = ["constant", write_adapter(folder / "good.py"), write_adapter(folder / "shy.py", fit="raise Skip('no')")]
+    return harness.run(datasets, adapters, target="label", repeats=3, budget=5, out=folder / "out")
+
+
+def values(run, dataset="NA"):
+    return pd.DataFrame(json.loads(run.leaderboard("json"))).query("dataset == @dataset").set_index("adapter")
+
+
+def changed(run, scores):
+    return Run(run.folder, copy.deepcopy(run.info), scores)
+
+
+def test_the_committed_files_reproduce_the_tables(made, tmp_path):
+    for name in ("run.json", "scores.csv"):
+        shutil.copy(made.folder / name, tmp_path)
+    assert Run.load(tmp_path).scores.equals(made.scores)
+    assert Run.load(tmp_path).leaderboard() == (made.folder / "leaderboard.md").read_text()
+    assert list(made.scores)[:14] == [
+        *("dataset", "adapter", "budget", "repeat", "status", "kappa", "kappa_argmax", "auc", "map", "logloss"),
+        *("fit_seconds", "predict_seconds", "peak_memory_mb", "message"),
+    ]
+
+
+def test_intervals_and_differences(made):
+    rows, auc = values(made), made.scores.query("dataset == 'NA' and adapter == 'good'")["auc"]
+    half = 4.302653 * np.sqrt(auc.var() * (1 / 3 + 80 / 320))
+    assert rows.loc["good", ["auc", "auc_ci"]].tolist() == pytest.approx([auc.mean(), half], abs=1e-5)
+    assert rows.loc["constant", ["difference", "difference_ci"]].tolist() == pytest.approx(
+        [0.5 - auc.mean(), half], abs=1e-5
+    )
+    assert rows["verdict"].tolist()[:2] == ["leader", "behind"]
+    assert max(map(len, made.leaderboard().splitlines())) <= 120
+
+
+def test_skipped_rows_are_listed_and_simulations_have_a_ceiling_but_no_summary_rank(made):
+    assert values(made).loc["shy", "note"] == "skipped: no"
+    assert values(made, "sim").loc["(ceiling)", "auc"] == pytest.approx(values(made, "sim").loc["good", "auc"])
+    (summary,) = standings.summaries(standings.boards(made))
+    assert (summary.datasets, summary.ranks) == (NAMES, {"good": [1] * 4, "constant": [2] * 4})
+
+
+@pytest.mark.parametrize("status", ["timeout", "skipped"])
+def test_a_failed_job_counts_as_a_constant_and_is_never_level(made, status):
+    scores = made.scores.copy()
+    good = scores.query("dataset == 'NA' and adapter == 'good'")
+    scores.loc[good.index[0], ["status", "auc"]] = status, np.nan
+    row = values(changed(made, scores)).loc["good"]
+    assert row["auc"] == pytest.approx((0.5 + good["auc"][1:].sum()) / 3, abs=1e-5)
+    assert (row["verdict"], row["failed"]) == ("failed", 1)
+
+
+def test_an_unfinished_run_uses_the_shared_splits_and_one_repeat_gives_no_verdict(made):
+    unfinished = changed(made, made.scores.query("repeat == 0 or adapter == 'good'"))
+    rows = values(unfinished)
+    assert rows.loc["good", "auc"] == pytest.approx(made.scores.query("adapter == 'good'")["auc"].iloc[0], abs=1e-5)
+    assert rows["auc_ci"].isna().all()
+    assert rows.loc["constant", "verdict"] == ""
+    assert "Unfinished" in unfinished.leaderboard()
+
+
+def test_a_mix_of_processors_or_versions_is_told(made):
+    mixed = changed(made, made.scores.copy())
+    job = mixed.scores.query("adapter == 'good'").index[0]
+    usual = mixed.info["provenance"][mixed.scores["provenance"][job]]
+    mixed.info["provenance"]["other"] = usual | {"processor": "Z80", "packages": {"numpy": "0.1"}, "pinned": False}
+    mixed.scores.loc[job, "provenance"] = "other"
+    text = " ".join(mixed.leaderboard().split())
+    assert all(words in text for words in ("mixes numpy 0.1 and", "mixes processors", "cannot hold a job to its cores"))
+
+
+def test_names_stay_text(made):
+    markdown, latex = made.leaderboard(), made.leaderboard("latex")
+    assert "<b>" not in markdown + latex
+    assert "a|b" not in markdown + latex
+    assert r"a\|b" in markdown
+    assert r"a\textbar{}b" in latex
+    for text in (made.leaderboard("csv"), (made.folder / "scores.csv").read_text()):
+        assert set(pd.read_csv(io.StringIO(text), keep_default_na=False)["dataset"]) == {
+            "<b>",
+            "a|b",
+            "'=1+1",
+            "NA",
+            "sim",
+        }
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "named"),
+    [
+        ("run.json", lambda text: text[:200], "run.json is damaged"),
+        ("run.json", lambda text: "[]", "run.json is damaged"),
+        ("run.json", lambda text: text.replace('"labels"', '"x"'), "it lacks 'labels'"),
+        ("run.json", lambda text: text.replace('"format": 1', '"format": 2'), "format 2.*Upgrade"),
+        ("scores.csv", lambda text: "", "scores.csv is damaged"),
+        ("scores.csv", lambda text: text[:-40], "scores.csv is damaged"),
+        ("scores.csv", lambda text: text.replace(",ok,", ",fine,"), "row 2 has an unknown status"),
+        ("scores.csv", lambda text: text.replace(",0.5,", ",half,"), "scores.csv is damaged"),
+        ("scores.csv", lambda text: text.replace("auc", "x"), "lacks the column auc"),
+        ("scores.csv", lambda text: text + text.splitlines()[-1], "an earlier row has too"),
+    ],
+)
+def test_a_damaged_or_newer_file_gets_a_clear_message(made, tmp_path, name, damage, named):
+    for file in ("run.json", "scores.csv"):
+        text = (made.folder / file).read_text()
+        (tmp_path / file).write_text(damage(text) if file == name else text)
+    with pytest.raises(UserError, match=named):
+        Run.load(tmp_path)
