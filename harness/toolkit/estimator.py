@@ -15,9 +15,10 @@ from sklearn.utils import get_tags
 from threadpoolctl import threadpool_limits
 
 from harness.adapter import Adapter, Context
+from harness.data.splits import Split
 from harness.toolkit.columns import Matrix
 from harness.toolkit.encoding import Encoder
-from harness.toolkit.tuning import CAUTION, Fold, Search, cut_short, tune
+from harness.toolkit.tuning import CAUTION, Fold, Search, cut_short, fit_model, tune
 from harness.toolkit.validation import folds, sample
 
 #: The first fit, whose time nothing foretells, has between this many rows and four times as many.
@@ -65,6 +66,10 @@ class SklearnAdapter(Adapter):
 
     #: The estimator's parameter names, as `set_params` takes them, with the Optuna distribution of each.
     space: ClassVar[Mapping[str, BaseDistribution]] = {}
+    #: Whether tuning drops a trial at the fold where it is clearly behind.
+    racing = False
+    #: Tuning leaves time for this many calls of `held_out`, up to half of the budget.
+    spare_fits = 0
 
     @abstractmethod
     def estimator(self, context: Context) -> BaseEstimator:
@@ -79,6 +84,9 @@ class SklearnAdapter(Adapter):
         self._cores = context.cores
         self._fixed = {name: getattr(self, name) for name in self.space if getattr(self, name, None) is not None}
         self._trials: list[dict[str, Any]] = []
+        self._dropped = 0
+        #: Unlike that of the contexts that the hooks get, this stays the same throughout.
+        self.budget = context.budget
         # The slack is for a solver's last step, which it cannot interrupt.
         context = replace(
             context, budget=0.97 * context.budget, metric=context.metric if self._classes == 2 else "logloss"
@@ -90,6 +98,24 @@ class SklearnAdapter(Adapter):
             else:
                 fit = self._fit_tuned(X, y, context)
         self.model, self._encoder, self._shape = fit.model, fit.encoder, fit.matrix.shape
+        #: What the final model took to encode and fit.
+        self.fit_seconds = fit.seconds_for(fit.rows)
+
+    def held_out(self, X: pd.DataFrame, y: np.ndarray, split: Split, context: Context) -> np.ndarray:
+        """After `fit`: predicts `split.test` with the chosen parameters and a new encoder and model of `split.train`.
+
+        They learn from a sample if the final model did, or if time is short.
+        """
+        left = context.seconds_left()
+        size = max(FIRST_ROWS, int(self._shape[0] * min(1, left / self.fit_seconds)))
+        # The deadline is the caller's, but whatever was sized by the budget must come out as it did in `fit`.
+        context = replace(context, budget=self.budget, started=time.monotonic() + left - self.budget)
+        params = {name: self.model.get_params()[name] for name in self.space if name not in self._fixed}
+        rows = split.train[sample(y[split.train], size, context.seed)]
+        with threadpool_limits(self._cores):
+            encoder, matrix = self._encode(X, y, rows, context)
+            model = fit_model(self._build(params, context), matrix, y[rows], _groups(context, rows))
+            return model.predict_proba(encoder.transform(X.iloc[split.test]))
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
         with threadpool_limits(self._cores):
@@ -109,7 +135,7 @@ class SklearnAdapter(Adapter):
             "rows": self._shape[0],
             "columns": self._shape[1],
             "cut_short": cut_short(self.model),
-        }
+        } | ({"dropped_trials": self._dropped} if self.racing else {})
 
     def _build(self, params: Mapping[str, Any], context: Context) -> Any:
         return self.estimator(context).set_params(**params, **self._fixed)
@@ -117,8 +143,7 @@ class SklearnAdapter(Adapter):
     def _encode(self, X: pd.DataFrame, y: np.ndarray, rows: np.ndarray, context: Context) -> tuple[Encoder, Matrix]:
         encoder = self.encoder(context, self._classes)
         encoder.dense |= not get_tags(self._build({}, context)).input_tags.sparse
-        groups = None if context.groups is None else context.groups[rows]
-        return encoder, encoder.fit_transform(X.iloc[rows], y[rows], groups, context.seed)
+        return encoder, encoder.fit_transform(X.iloc[rows], y[rows], _groups(context, rows), context.seed)
 
     def _fit_sample(
         self, params: Mapping[str, Any], X: pd.DataFrame, y: np.ndarray, size: int, context: Context
@@ -127,7 +152,7 @@ class SklearnAdapter(Adapter):
         rows = sample(y, size, context.seed)
         encoder, matrix = self._encode(X, y, rows, context)
         encoded = time.monotonic()
-        model = self._build(params, context).fit(matrix, y[rows])
+        model = fit_model(self._build(params, context), matrix, y[rows], _groups(context, rows))
         return _Fit(model, encoder, matrix, encoded - started, time.monotonic() - encoded)
 
     def _grow(
@@ -160,6 +185,8 @@ class SklearnAdapter(Adapter):
     def _fit_tuned(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> _Fit:
         default = self._grow({}, X, y, context, share=PROBE_SHARE)
         whole = default.rows == len(y)
+        spare = min(self.spare_fits * default.seconds_for(len(y)), context.budget / 2)
+        context = replace(context, started=context.started - spare)
         # Growing again from the first sample takes a third longer than the last fit alone.
         growing = 0 if whole else min(CAUTION * 4 / 3 * default.seconds_for(len(y)), 0.6 * context.seconds_left())
         search = self._search(X, y, _without(context, growing), default)
@@ -167,10 +194,13 @@ class SklearnAdapter(Adapter):
         if search is not None:
             self._trials = [{"params": dict(trial.params), "score": trial.score.value} for trial in search.trials]
             self._tuning = f"stopped: {search.stopped}; kept the defaults"
+            self._dropped = search.dropped
         if search is None or search.winner is None:
             return self._grow({}, X, y, context, default)
         if whole:
-            tuned = replace(default, model=self._build(search.winner, context).fit(default.matrix, y))
+            started = time.monotonic()
+            model = fit_model(self._build(search.winner, context), default.matrix, y, context.groups)
+            tuned = replace(default, model=model, fit_seconds=time.monotonic() - started)
         else:
             tuned = self._grow(search.winner, X, y, context)
         if tuned.rows < default.rows or (whole and cut_short(tuned.model)):
@@ -192,7 +222,7 @@ class SklearnAdapter(Adapter):
             return None
 
         rows = sample(y, size, context.seed)
-        groups = None if context.groups is None else context.groups[rows]
+        groups = _groups(context, rows)
         splits = folds(y[rows], groups, seed=context.seed)[:count]
         encoded: list[Fold] = []
         # Text can take longer to encode than to fit.
@@ -202,7 +232,7 @@ class SklearnAdapter(Adapter):
                 break
             train, test = rows[split.train], rows[split.test]
             encoder, matrix = self._encode(X, y, train, context)
-            encoded.append(Fold(matrix, y[train], encoder.transform(X.iloc[test]), y[test]))
+            encoded.append(Fold(matrix, y[train], encoder.transform(X.iloc[test]), y[test], _groups(context, train)))
         tested = np.concatenate([np.empty(0, dtype=int), *(split.test for split in splits[: len(encoded)])])
         # With fewer rows of a second class, even the standard error of a gain is noise.
         if (np.bincount(y[rows[tested]]) >= 10).sum() < 2:
@@ -211,9 +241,12 @@ class SklearnAdapter(Adapter):
 
         space = {name: values for name, values in self.space.items() if name not in self._fixed}
         defaults = {name: default.model.get_params()[name] for name in space}
-        return tune(
-            self._build, defaults, space, encoded, context, refit_seconds, None if groups is None else groups[tested]
-        )
+        groups = _groups(context, rows[tested])
+        return tune(self._build, defaults, space, encoded, context, refit_seconds, groups, self.racing)
+
+
+def _groups(context: Context, rows: np.ndarray) -> np.ndarray | None:
+    return None if context.groups is None else context.groups[rows]
 
 
 def _without(context: Context, seconds: float) -> Context:

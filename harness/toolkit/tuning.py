@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution
+from sklearn.utils.validation import has_fit_parameter
 
 from harness.adapter import Context
 from harness.toolkit.columns import Matrix
@@ -19,6 +20,8 @@ MAX_TRIALS = 60
 TOLERANCE = 2e-4
 #: Standard errors by which a trial must beat the defaults. The best of many noisy trials often gains one by luck.
 MARGIN = 1.5
+#: In a race, a trial is dropped this many standard errors behind the leader: a one-sided test at 5%.
+BEHIND = 1.645
 #: Measured times are multiplied by this before they are relied on.
 CAUTION = 1.3
 
@@ -34,6 +37,7 @@ class Fold:
     y_train: np.ndarray
     X_test: Matrix
     y_test: np.ndarray
+    groups_train: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +47,8 @@ class Trial:
     #: The held-out probabilities, fold after fold.
     probabilities: np.ndarray
     seconds: float
+    #: It lost a race, so its score and probabilities cover only the first folds.
+    dropped: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +58,8 @@ class Search:
     #: The parameters to refit with, or None if the defaults stand.
     winner: Mapping[str, Any] | None
     stopped: Literal["settled", "trial limit", "clock"]
+    #: How many more were dropped in a race.
+    dropped: int = 0
 
 
 def tune(
@@ -62,16 +70,18 @@ def tune(
     context: Context,
     refit_seconds: float = 0.0,
     groups: np.ndarray | None = None,
+    racing: bool = False,
 ) -> Search:
     """Optimises `context.metric` over the folds' pooled test rows, whose groups are `groups`.
 
     `refit_seconds` is what the final fit would take with the defaults. Time for it is left over, and more for a
-    winner that was slower than they were.
+    winner that was slower than they were. With `racing`, a trial ends at the fold where it is clearly behind the best.
     """
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(n_startup_trials=4 + len(space), seed=context.seed)
     study = optuna.create_study(direction="maximize", sampler=sampler)
     trials: list[Trial] = []
+    dropped = 0
 
     def reserve(trial: Trial) -> float:
         return CAUTION * refit_seconds * max(1.0, trial.seconds / trials[0].seconds)
@@ -86,7 +96,16 @@ def tune(
 
     def result(stopped: Literal["settled", "trial limit", "clock"]) -> Search:
         chosen = winner() if trials else None
-        return Search(trials, None if chosen is None or chosen is trials[0] else chosen.params, stopped)
+        return Search(trials, None if chosen is None or chosen is trials[0] else chosen.params, stopped, dropped)
+
+    def behind(y: np.ndarray, probabilities: np.ndarray) -> bool:
+        # A standard error means little with few rows of a second class.
+        if not racing or (np.bincount(y) >= 10).sum() < 2:
+            return False
+        leader = max(trials, key=lambda trial: trial.score.sign * trial.score.value)
+        own, rival = (score(context.metric, y, held[: len(y)]) for held in (probabilities, leader.probabilities))
+        gain, error = own.gain_over(rival, None if groups is None else groups[: len(y)])
+        return gain + BEHIND * error < 0
 
     first = evaluate(build, defaults, folds, replace(context, budget=context.budget - CAUTION * refit_seconds))
     if first is None:
@@ -97,15 +116,19 @@ def tune(
         study.add_trial(optuna.trial.create_trial(params=dict(defaults), distributions=dict(space), value=best))
 
     while stale < 5 + 3 * len(space):
-        if len(trials) == MAX_TRIALS:
+        if len(trials) + dropped == MAX_TRIALS:
             return result("trial limit")
         allowance = replace(context, budget=context.budget - reserve(winner()))
         if allowance.seconds_left() < float(np.mean([trial.seconds for trial in trials])):
             return result("clock")
         asked = study.ask(dict(space))
-        trial = evaluate(build, asked.params, folds, allowance)
+        trial = evaluate(build, asked.params, folds, allowance, behind)
         if trial is None:
             return result("clock")
+        if trial.dropped:
+            study.tell(asked, state=optuna.trial.TrialState.PRUNED)
+            dropped, stale = dropped + 1, stale + 1
+            continue
         trials.append(trial)
         value = trial.score.sign * trial.score.value
         study.tell(asked, value)
@@ -113,22 +136,35 @@ def tune(
     return result("settled")
 
 
-def evaluate(build: Builder, params: Mapping[str, Any], folds: Sequence[Fold], context: Context) -> Trial | None:
+def evaluate(
+    build: Builder,
+    params: Mapping[str, Any],
+    folds: Sequence[Fold],
+    context: Context,
+    behind: Callable[[np.ndarray, np.ndarray], bool] = lambda y, probabilities: False,
+) -> Trial | None:
     """Scores one setting on every fold. None if time runs out: a fit that was cut short says nothing about it."""
     started = time.monotonic()
     parts: list[np.ndarray] = []
     for fold in folds:
         if context.seconds_left() < (time.monotonic() - started) / max(1, len(parts)):
             return None
-        model = build(params, context).fit(fold.X_train, fold.y_train)
+        model = fit_model(build(params, context), fold.X_train, fold.y_train, fold.groups_train)
         if cut_short(model):
             return None
         parts.append(model.predict_proba(fold.X_test))
-    probabilities = np.vstack(parts)
-    if not np.isfinite(probabilities).all():
-        raise ValueError(f"The model's probabilities are not finite with the parameters {dict(params)}.")
-    y = np.concatenate([fold.y_test for fold in folds])
-    return Trial(params, score(context.metric, y, probabilities), probabilities, time.monotonic() - started)
+        if not np.isfinite(parts[-1]).all():
+            raise ValueError(f"The model's probabilities are not finite with the parameters {dict(params)}.")
+        y, probabilities = np.concatenate([done.y_test for done in folds[: len(parts)]]), np.vstack(parts)
+        if len(parts) < len(folds) and behind(y, probabilities):
+            break
+    seconds = time.monotonic() - started
+    return Trial(params, score(context.metric, y, probabilities), probabilities, seconds, len(parts) < len(folds))
+
+
+def fit_model(model: Any, X: Matrix, y: np.ndarray, groups: np.ndarray | None) -> Any:
+    """An estimator that validates within its own `fit`, as for early stopping, asks for the groups by name."""
+    return model.fit(X, y, groups=groups) if has_fit_parameter(model, "groups") else model.fit(X, y)
 
 
 def cut_short(model: Any) -> bool:

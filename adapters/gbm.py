@@ -1,0 +1,42 @@
+"""Gradient-boosted trees (LightGBM), tuned and stopped early."""
+
+# /// script
+# dependencies = ["lightgbm>=4"]
+# ///
+
+from typing import ClassVar
+
+from optuna.distributions import FloatDistribution, IntDistribution
+
+from harness import Context
+from harness.adapters.learners.light_gbm import LightGBM
+from harness.toolkit.preparation import PreparedAdapter
+
+
+class GBM(PreparedAdapter):
+    space: ClassVar = {
+        "depth": IntDistribution(2, 10),
+        "min_rows": IntDistribution(2, 200, log=True),
+        "row_share": FloatDistribution(0.5, 1),
+        "column_share": FloatDistribution(0.2, 1),
+        "rate": FloatDistribution(0.015, 0.2, log=True),
+    }
+
+    def __init__(
+        self,
+        preparation: str = "basic",
+        depth: int | None = None,
+        min_rows: int | None = None,
+        row_share: float | None = None,
+        column_share: float | None = None,
+        rate: float | None = None,
+    ) -> None:
+        super().__init__(preparation)
+        self.depth = depth
+        self.min_rows = min_rows
+        self.row_share = row_share
+        self.column_share = column_share
+        self.rate = rate
+
+    def estimator(self, context: Context) -> LightGBM:
+        return LightGBM(n_jobs=context.cores, max_seconds=context.seconds_left(), random_state=context.seed)

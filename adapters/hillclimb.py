@@ -1,0 +1,44 @@
+"""A hill-climbed average of raced c50 and rda, after tree imputation."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harness import Context
+from harness.adapters.c50 import C50
+from harness.adapters.rda import RDA
+from harness.toolkit.blending import hill_climb
+from harness.toolkit.ensemble import Ensemble, within
+from harness.toolkit.estimator import SklearnAdapter
+from harness.toolkit.imputation import TreeImputer
+
+
+class HillClimb(Ensemble):
+    """With `objective="kappa"`, members are selected by the kappa of the most probable class, as in the original."""
+
+    def __init__(self, objective: str | None = None, steps: int = 25) -> None:
+        if objective not in (None, "kappa", "logloss") or steps < 1:
+            raise ValueError("objective must be kappa or logloss if it is given, and steps at least 1.")
+        self.objective = objective
+        self.steps = steps
+
+    def members(self) -> Mapping[str, SklearnAdapter]:
+        members = {"rda": RDA(), "c50": C50()}
+        for member in members.values():
+            member.racing = True
+        return members
+
+    def weigh(self, held: np.ndarray, y: np.ndarray, context: Context) -> np.ndarray:
+        return hill_climb(held, y, context.metric, self.steps)
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
+        self.imputer = TreeImputer().fit(X, within(context, context.seconds_left() / 10))
+        super().fit(self.imputer.transform(X), y, context)
+
+    def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
+        return super().predict_proba(self.imputer.transform(X))
+
+    def describe(self) -> Mapping[str, Any]:
+        return {**super().describe(), "imputed_columns": len(self.imputer.trees) + len(self.imputer.flags)}

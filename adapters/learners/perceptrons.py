@@ -1,0 +1,95 @@
+"""Feed-forward networks in PyTorch."""
+
+import copy
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+import torch._dynamo  # The first optimiser would import it within the budget.
+from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin
+from torch import nn
+
+from harness.adapters.learners.stepwise import Rows, Stepwise
+
+
+@dataclass(eq=False, repr=False)
+class Perceptron(Stepwise):
+    """Rectified layers with dropout, trained by AdamW. A step is an epoch."""
+
+    units: int = 64
+    layers: int = 2
+    dropout: float = 0.3
+    rate: float = 0.002
+    decay: float = 0.05
+    epochs: int = 25
+    n_jobs: int = 1
+    max_seconds: float | None = None
+    random_state: int = 0
+
+    patience = 6
+
+    def _steps(self, train: Rows, held: Rows) -> Iterator[float]:
+        torch.set_num_threads(self.n_jobs)
+        torch.manual_seed(self.random_state)
+        X, y, X_held, y_held = map(torch.from_numpy, (*train, *held))
+        widths = [X.shape[1], *[self.units] * self.layers]
+        hidden = [(nn.Linear(width, self.units), nn.ReLU(), nn.Dropout(self.dropout)) for width in widths[:-1]]
+        output = nn.Linear(widths[-1], len(self.classes_))
+        output.bias.data = (torch.bincount(y) / len(y)).log()
+        self._network = network = nn.Sequential(*(part for layer in hidden for part in layer), output)
+        optimiser = torch.optim.AdamW(network.parameters(), self.rate, weight_decay=self.decay, fused=True)
+        # A small table needs small batches to get enough updates out of few epochs.
+        size = int(np.clip(len(y) // 16, 8, 256))
+        for _ in range(self.epochs):
+            network.train()
+            for batch in torch.randperm(len(y)).split(size):
+                _update(optimiser, nn.functional.cross_entropy, network(X[batch]), y[batch])
+            yield nn.functional.cross_entropy(network.eval()(X_held).detach(), y_held).item()
+
+    def _remember(self) -> None:
+        self.network_ = copy.deepcopy(self._network).double().requires_grad_(False)
+
+    def _probabilities(self, X: np.ndarray) -> np.ndarray:
+        return self.network_(torch.from_numpy(X).double()).softmax(dim=1).numpy()
+
+
+@dataclass(eq=False, repr=False)
+class LogisticUnits(ClassifierMixin, BaseEstimator):
+    """One layer of logistic units and a logistic output for the codes 0 and 1, trained by RMSprop on squared error."""
+
+    units: int = 8
+    epochs: int = 200
+    max_seconds: float | None = None
+    random_state: int = 0
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        deadline = time.monotonic() + (np.inf if self.max_seconds is None else self.max_seconds)
+        # Threads only slow down so small a network.
+        torch.set_num_threads(1)
+        torch.manual_seed(self.random_state)
+        inputs, targets = torch.tensor(X, dtype=torch.float64), torch.tensor(y[:, None], dtype=torch.float64)
+        self.network_ = nn.Sequential(nn.Linear(X.shape[1], self.units), nn.Sigmoid(), nn.Linear(self.units, 1))
+        optimiser = torch.optim.RMSprop(self.network_.double().parameters(), lr=0.01, alpha=0.88)
+        self.epochs_, self.timed_out_ = 0.0, False
+        batches = (batch for _ in range(self.epochs) for batch in torch.randperm(len(y)).split(32))
+        for batch in batches:
+            _update(optimiser, nn.functional.mse_loss, self.network_(inputs[batch]).sigmoid(), targets[batch])
+            self.epochs_ += len(batch) / len(y)
+            if time.monotonic() > deadline:
+                self.timed_out_ = True
+                break
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        odds = self.network_(torch.tensor(X, dtype=torch.float64)).detach().numpy()
+        return expit(np.hstack([-odds, odds]))
+
+
+def _update(optimiser: Any, loss: Callable[[Any, Any], Any], outputs: Any, targets: Any) -> None:
+    optimiser.zero_grad()
+    loss(outputs, targets).backward()
+    optimiser.step()

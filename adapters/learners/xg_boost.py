@@ -1,0 +1,52 @@
+"""XGBoost with early stopping that keeps groups whole, and a deadline."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import xgboost
+
+from harness.adapters.learners.stepwise import Rows, Stepwise
+
+
+@dataclass(eq=False, repr=False)
+class XGBoost(Stepwise):
+    depth: int = 5
+    min_weight: float = 1.0
+    row_share: float = 0.8
+    column_share: float = 0.5
+    rate: float = 0.04
+    gamma: float = 0.01
+    l1: float = 0.01
+    l2: float = 5.0
+    max_rounds: int = 2000
+    n_jobs: int = 1
+    max_seconds: float | None = None
+    random_state: int = 0
+
+    patience = 50
+
+    def _steps(self, train: Rows, held: Rows) -> Iterator[float]:
+        classes = len(self.classes_)
+        many = {"objective": "multi:softprob", "num_class": classes}
+        params = {
+            **({"objective": "binary:logistic"} if classes == 2 else many),
+            "max_depth": self.depth,
+            "min_child_weight": self.min_weight,
+            "subsample": self.row_share,
+            "colsample_bytree": self.column_share,
+            "eta": self.rate,
+            "gamma": self.gamma,
+            "alpha": self.l1,
+            "lambda": self.l2,
+            "nthread": self.n_jobs,
+            "seed": self.random_state,
+        }
+        data, validation = (xgboost.DMatrix(*rows, nthread=self.n_jobs) for rows in (train, held))
+        self.booster_ = xgboost.Booster(params, [data, validation])
+        for step in range(self.max_rounds):
+            self.booster_.update(data, step)
+            yield float(self.booster_.eval(validation).rpartition(":")[2])
+
+    def _probabilities(self, X: np.ndarray) -> np.ndarray:
+        return self.booster_.inplace_predict(X, iteration_range=(0, self.steps_))

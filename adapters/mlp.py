@@ -1,0 +1,42 @@
+"""A multilayer perceptron of up to 25 epochs, tuned."""
+
+# /// script
+# dependencies = ["torch>=2.6"]
+# ///
+
+from typing import ClassVar
+
+from optuna.distributions import FloatDistribution, IntDistribution
+
+from harness import Context
+from harness.adapters.learners.perceptrons import Perceptron
+from harness.toolkit.preparation import PreparedAdapter
+
+
+class MLP(PreparedAdapter):
+    space: ClassVar = {
+        "units": IntDistribution(16, 256, log=True),
+        "layers": IntDistribution(1, 3),
+        "dropout": FloatDistribution(0, 0.6),
+        "rate": FloatDistribution(3e-4, 1e-2, log=True),
+        "decay": FloatDistribution(1e-3, 1, log=True),
+    }
+
+    def __init__(
+        self,
+        preparation: str = "basic",
+        units: int | None = None,
+        layers: int | None = None,
+        dropout: float | None = None,
+        rate: float | None = None,
+        decay: float | None = None,
+    ) -> None:
+        super().__init__(preparation)
+        self.units = units
+        self.layers = layers
+        self.dropout = dropout
+        self.rate = rate
+        self.decay = decay
+
+    def estimator(self, context: Context) -> Perceptron:
+        return Perceptron(n_jobs=context.cores, max_seconds=context.seconds_left(), random_state=context.seed)

@@ -1,0 +1,37 @@
+"""A random forest with tuned depth, minimum split and sample size."""
+
+from typing import ClassVar
+
+import numpy as np
+from optuna.distributions import FloatDistribution, IntDistribution
+
+from harness import Context
+from harness.adapters.learners.timed_forest import TimedForest
+from harness.toolkit.preparation import PreparedAdapter
+
+
+class RandomForest(PreparedAdapter):
+    space: ClassVar = {
+        "depth": IntDistribution(4, 64, log=True),
+        "min_split": IntDistribution(2, 200, log=True),
+        "row_share": FloatDistribution(0.2, 1),
+    }
+
+    def __init__(
+        self,
+        preparation: str = "basic",
+        depth: int | None = None,
+        min_split: int | None = None,
+        row_share: float | None = None,
+        trees: int | None = None,
+    ) -> None:
+        super().__init__(preparation)
+        self.depth = depth
+        self.min_split = min_split
+        self.row_share = row_share
+        self.trees = trees
+
+    def estimator(self, context: Context) -> TimedForest:
+        # On a short budget, fewer trees on all rows beat many on a sample.
+        trees = self.trees or int(np.clip(5 * self.budget * context.cores, 30, 500))
+        return TimedForest(trees, n_jobs=context.cores, max_seconds=context.seconds_left(), random_state=context.seed)

@@ -1,0 +1,52 @@
+"""A penalised linear stack of an elastic net, a forest, two boosters and a network."""
+
+# /// script
+# dependencies = [
+#     "lightgbm>=4",
+#     "torch>=2.6",
+#     "xgboost-cpu; sys_platform == 'linux'",
+#     "xgboost; sys_platform != 'linux'",
+# ]
+# ///
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from harness import Context
+from harness.adapters.elastic_net import ElasticNet
+from harness.adapters.gbm import GBM
+from harness.adapters.mlp import MLP
+from harness.adapters.random_forest import RandomForest
+from harness.adapters.xgboost import TunedXGBoost
+from harness.toolkit.blending import best_penalty, ridge
+from harness.toolkit.ensemble import Ensemble
+from harness.toolkit.estimator import SklearnAdapter
+
+_KINDS = {"elastic-net": ElasticNet, "mlp": MLP, "gbm": GBM, "xgboost": TunedXGBoost, "random-forest": RandomForest}
+_MEMBERS = ("elastic-net/linear", "mlp/pca", "gbm/basic", "xgboost/pca", "random-forest/basic")
+
+
+class Stack(Ensemble):
+    """Each of `members` is an adapter's name, and optionally a preparation, as in `"gbm/pca"`."""
+
+    objective = "squared error"
+
+    def __init__(self, members: Sequence[str] = _MEMBERS, penalty: float | None = None) -> None:
+        self.names = [members] if isinstance(members, str) else list(members)
+        self.penalty = self._chosen = penalty
+        if penalty is not None and penalty < 0:
+            raise ValueError("penalty cannot be negative.")
+        if {str(name).partition("/")[0] for name in self.names} - _KINDS.keys() or not self.members():
+            raise ValueError(f"members must be a list of quoted names among {', '.join(_KINDS)}.")
+
+    def members(self) -> Mapping[str, SklearnAdapter]:
+        return {name: _KINDS[name.partition("/")[0]](*name.split("/", 1)[1:]) for name in self.names}
+
+    def weigh(self, held: np.ndarray, y: np.ndarray, context: Context) -> np.ndarray:
+        self._chosen = best_penalty(held, y, context.groups, context.seed) if self.penalty is None else self.penalty
+        return ridge(held, y, self._chosen)
+
+    def describe(self) -> Mapping[str, Any]:
+        return {**super().describe(), "penalty": self._chosen}

@@ -1,0 +1,54 @@
+"""XGBoost, tuned and stopped early."""
+
+# /// script
+# dependencies = [
+#     "xgboost-cpu; sys_platform == 'linux'",
+#     "xgboost; sys_platform != 'linux'",
+# ]
+# ///
+
+from typing import ClassVar
+
+from optuna.distributions import FloatDistribution, IntDistribution
+
+from harness import Context
+from harness.adapters.learners.xg_boost import XGBoost
+from harness.toolkit.preparation import PreparedAdapter
+
+
+class TunedXGBoost(PreparedAdapter):
+    space: ClassVar = {
+        "depth": IntDistribution(2, 10),
+        "min_weight": FloatDistribution(0.1, 50, log=True),
+        "row_share": FloatDistribution(0.5, 1),
+        "column_share": FloatDistribution(0.2, 1),
+        "rate": FloatDistribution(0.015, 0.2, log=True),
+        "gamma": FloatDistribution(1e-3, 5, log=True),
+        "l1": FloatDistribution(1e-3, 10, log=True),
+        "l2": FloatDistribution(0.1, 100, log=True),
+    }
+
+    def __init__(
+        self,
+        preparation: str = "basic",
+        depth: int | None = None,
+        min_weight: float | None = None,
+        row_share: float | None = None,
+        column_share: float | None = None,
+        rate: float | None = None,
+        gamma: float | None = None,
+        l1: float | None = None,
+        l2: float | None = None,
+    ) -> None:
+        super().__init__(preparation)
+        self.depth = depth
+        self.min_weight = min_weight
+        self.row_share = row_share
+        self.column_share = column_share
+        self.rate = rate
+        self.gamma = gamma
+        self.l1 = l1
+        self.l2 = l2
+
+    def estimator(self, context: Context) -> XGBoost:
+        return XGBoost(n_jobs=context.cores, max_seconds=context.seconds_left(), random_state=context.seed)
