@@ -1,0 +1,86 @@
+"""Steps that the click and text recipes share. None needs a package beyond the core."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import expit
+
+from harness import Context, Skip
+from harness.toolkit.encoding import Encoder
+from harness.toolkit.validation import sample
+
+T = TypeVar("T")
+
+
+def require_two_classes(y: np.ndarray) -> None:
+    if y.max() > 1:
+        raise Skip(f"needs two classes, and the data has {y.max() + 1}")
+
+
+def from_log_odds(scores: np.ndarray) -> np.ndarray:
+    """Both classes' probabilities, in double precision so that confident rows do not tie."""
+    scores = scores.astype(np.float64)
+    return expit(np.column_stack([-scores, scores]))
+
+
+def portion(context: Context, share: float) -> Context:
+    """A context that ends after this share of the time left."""
+    return replace(context, budget=context.budget - (1 - share) * max(0.0, context.seconds_left()))
+
+
+def on_rows(context: Context, rows: np.ndarray) -> Context:
+    """The context for validating within a sample of the training rows."""
+    return replace(context, groups=None if context.groups is None else context.groups[rows], lists=None, side=None)
+
+
+def smoothed(y: np.ndarray, lists: np.ndarray | None, amount: float) -> np.ndarray:
+    """Moves each label towards (label + 1) / (2 × its list's length), all the way if `amount` is 1."""
+    if not amount:
+        return y.astype(float)
+    if lists is None:
+        raise Skip("label smoothing needs ranking lists: name their column with --rank-within, or set smoothing=0")
+    codes = pd.factorize(lists)[0]
+    return (1 - amount) * y + amount * (y + 1) / (2 * np.bincount(codes)[codes])
+
+
+def on_affordable_rows(prepare: Callable[[np.ndarray], T], y: np.ndarray, context: Context) -> tuple[np.ndarray, T]:
+    """Encoding cannot be interrupted, so it is done on growing samples. Gives the last one's rows and result."""
+    size = len(y)
+    while size >= 4000:
+        size = math.ceil(size / 4)
+    while True:
+        started, rows = time.monotonic(), sample(y, size, context.seed)
+        result = prepare(rows)
+        size = int(len(rows) * min(8, context.seconds_left() / (1.3 * (time.monotonic() - started) + 1e-9)))
+        if len(rows) == len(y) or size < min(len(y), 1.5 * len(rows)):
+            return rows, result
+
+
+def columns_of(X: pd.DataFrame, kind: str) -> list[str]:
+    """The names of the "number", "category" or "string" columns."""
+
+    def kind_of(dtype: object) -> str:
+        if pd.api.types.is_numeric_dtype(dtype):
+            return "number"
+        return "string" if isinstance(dtype, pd.StringDtype) else "category"
+
+    return [name for name, dtype in X.dtypes.items() if kind_of(dtype) == kind]
+
+
+class Fields:
+    """One sparse matrix per set of columns, with one-hot categories. It learns nothing from the labels."""
+
+    def __init__(self, fields: list[list[str]]) -> None:
+        self.encoders = [(names, Encoder(max_levels=None, max_columns=None)) for names in fields]
+
+    def fit_transform(self, X: pd.DataFrame, y: np.ndarray) -> list[sparse.csr_array]:
+        return [sparse.csr_array(encoder.fit_transform(X[names], y)) for names, encoder in self.encoders]
+
+    def transform(self, X: pd.DataFrame) -> list[sparse.csr_array]:
+        return [sparse.csr_array(encoder.transform(X[names])) for names, encoder in self.encoders]
