@@ -3,10 +3,9 @@
 import ast
 import contextlib
 import dataclasses
-import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,7 +25,6 @@ from harness.jobs.resources import Share
 from harness.jobs.scratch import Scratch
 from harness.jobs.settings import Settings
 from harness.jobs.slot import Limits, Slot, Stopped
-from harness.worker.processes import CAN_PIN
 from harness.worker.protocol import Report
 from harness.worker.trace import content_of
 
@@ -114,34 +112,17 @@ def _slot(settings: Settings) -> Iterator[Slot]:
             pass
         slot.stop()
 
-    with _cores(settings.cores, wanted) as cores, Slot(Share(cores, settings.memory)) as slot:
+    with Slot(Share(tuple(resources.allowed_cores()[: settings.cores]), settings.memory)) as slot:
+        # Other workers on this machine have jobs too.
+        while not slot.claim_cores():
+            if not wanted():
+                raise Stopped
+            time.sleep(0.2)
         threading.Thread(target=guard, args=[slot], daemon=True).start()
         try:
             yield slot
         finally:
             ended.set()
-
-
-@contextlib.contextmanager
-def _cores(count: int, wanted: Callable[[], bool]) -> Iterator[tuple[int, ...]]:
-    """Waits for cores that no job of any worker on this machine has.
-
-    A core's lock is a name in Linux's abstract socket space: it takes no connections, and goes when its owner does.
-    """
-    allowed = resources.allowed_cores()
-    while wanted():
-        with contextlib.ExitStack() as locks:
-            held: list[int] = []
-            for core in allowed:
-                with contextlib.suppress(OSError):
-                    if CAN_PIN:
-                        locks.enter_context(socket.socket(socket.AF_UNIX)).bind(f"\0automl-harness-core-{core}")
-                    held.append(core)
-                if len(held) == count:
-                    yield tuple(held)
-                    return
-        time.sleep(0.2)
-    raise Stopped
 
 
 def _imports(source: bytes) -> set[str]:

@@ -3,7 +3,9 @@
 import contextlib
 import os
 import platform
+import socket
 import subprocess
+import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -44,6 +46,27 @@ def default_memory_mb(available_mb: int) -> int:
 
 def allowed_cores() -> list[int]:
     return sorted(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))
+
+
+def claim_cores(count: int) -> dict[int, socket.socket]:
+    """That many cores which no other job on this machine has, each with its lock, or else none.
+
+    A lock is a name in Linux's abstract socket space: it takes no connections, and goes when its owner does.
+    """
+    locks: dict[int, socket.socket] = {}
+    for core in allowed_cores():
+        lock = socket.socket(socket.AF_UNIX)
+        try:
+            if sys.platform == "linux":
+                lock.bind(f"\0automl-harness-core-{core}")
+            locks[core] = lock
+        except OSError:
+            lock.close()
+        if len(locks) == count:
+            return locks
+    for lock in locks.values():
+        lock.close()
+    return {}
 
 
 def usable_cores() -> list[int]:

@@ -6,6 +6,7 @@ import errno
 import json
 import os
 import shutil
+import socket
 import subprocess
 import tempfile
 import threading
@@ -16,10 +17,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from harness.jobs import resources
 from harness.jobs.adapters import AdapterSpec
 from harness.jobs.environment import Interpreter
 from harness.jobs.resources import Share
 from harness.jobs.scratch import Scratch, sweep
+from harness.text import notice
 from harness.worker import boot, handover
 from harness.worker.protocol import MARKER, PHASES, Order, Report
 
@@ -66,6 +69,7 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
 
     share: Share
     _wardens: dict[Interpreter, "_Warden"] = field(default_factory=dict)
+    _core_locks: dict[int, socket.socket] = field(default_factory=dict)
     _stopped: bool = False
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -114,6 +118,12 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
+    def claim_cores(self) -> bool:
+        """Moves the share onto cores that no other job on this machine has, if there are enough."""
+        self._core_locks = self._core_locks or resources.claim_cores(len(self.share.cores))
+        self.share = dataclasses.replace(self.share, cores=tuple(self._core_locks) or self.share.cores)
+        return bool(self._core_locks)
+
     def stop(self) -> None:
         """Ends the running job. May be called from another thread."""
         with self._lock:
@@ -125,12 +135,16 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
         self.stop()
         while self._wardens:
             self._wardens.popitem()[1].close()
+        while self._core_locks:
+            self._core_locks.popitem()[1].close()
 
     def _warden(self, interpreter: Interpreter) -> "_Warden":
         with self._lock:
             if self._stopped:
                 raise Stopped
             if interpreter not in self._wardens:
+                if not self._wardens and not self.claim_cores():
+                    notice("Another run is using these cores. Sharing them lowers the scores of timed adapters.")
                 sweep()
                 self._wardens[interpreter] = _Warden(interpreter, self.share)
             return self._wardens[interpreter]

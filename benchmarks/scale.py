@@ -1,0 +1,99 @@
+"""How the harness scales with jobs at a time, with rows and with finished jobs.
+
+python benchmarks/scale.py [jobs] [rows] [results]
+"""
+
+import copy
+import multiprocessing
+import os
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import click_log
+import numpy as np
+import pandas as pd
+from overhead import FOREST, HARNESS, seconds
+
+import harness
+from harness.data import sources
+from harness.data.splits import holdout
+from harness.scoring.metrics import mean_average_precision, score
+
+
+def jobs(folder: Path) -> None:
+    """The forest does a fixed amount of work, so a faster run cannot hide behind a time budget."""
+    options = ["--datasets", "news", "--adapters", f"{FOREST}:trees=100", "--repeats", "4", "--cores", "1", "--fresh"]
+    one, two = (seconds(*HARNESS, "run", *options, "--jobs", count, folder=str(folder)) for count in "12")
+    print(f"4 jobs on one core each: {one:.1f} s one at a time, {two:.1f} s two at a time, speed-up {one / two:.2f}")
+
+
+def rows(folder: Path) -> None:
+    os.environ["HARNESS_DATA"] = str(folder)
+    for count in (36_000, 360_000, 3_600_000):
+        _in_new_process(click_log.write, folder / "ctr", count)
+        print(f"{count:>9,} rows: {_in_new_process(_stages)}")
+    random = np.random.RandomState(0)
+    columns = (random.rand(10**6) < 0.2).astype(int), random.rand(10**6), random.randint(0, 200_000, 10**6)
+    began = time.perf_counter()
+    mean_average_precision(*columns)
+    print(f"grouped MAP on a million rows: {time.perf_counter() - began:.2f} s")
+
+
+def results(folder: Path) -> None:
+    """One real job's row stands for 10,000: 100 datasets, 10 adapters and 10 repeats."""
+    seed = harness.run("breast-cancer", "constant", repeats=10, out=folder / "seed")
+    info = copy.deepcopy(seed.info)
+    info["datasets"] = {f"dataset{number}": info["datasets"]["breast-cancer"] for number in range(100)}
+    info["adapters"] = {f"adapter{number}": info["adapters"]["constant"] for number in range(10)}
+    names = pd.MultiIndex.from_product([info["datasets"], info["adapters"]], names=["dataset", "adapter"])
+    scores = names.to_frame(index=False).merge(seed.scores.drop(columns=["dataset", "adapter"]), how="cross")
+    for number, name in enumerate("ab"):
+        auc = np.random.RandomState(number).normal(0.8, 0.01, len(scores))
+        (folder / name).mkdir()
+        harness.Run(folder / name, info, scores.assign(auc=auc, job=name)).save()
+    for command in (["leaderboard", "a"], ["compare", "a", "b", "--margin", "1"]):
+        print(f"{command[0]} on {len(scores):,} jobs: {seconds(*HARNESS, *command, folder=str(folder)):.1f} s")
+
+    out = harness.run("breast-cancer", "constant", repeats=600, fresh=True, out=folder / "long").folder
+    gaps = np.diff(sorted(path.stat().st_mtime for path in out.glob("jobs/*/job.json")))
+    print(f"from job to job in a run of 600: {gaps[:100].mean():.3f} s at first, {gaps[-100:].mean():.3f} s at last")
+
+
+def _stages() -> str:
+    told, began = [], time.perf_counter()
+
+    def done(stage: str) -> None:
+        nonlocal began
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        told.append(f"{stage} {time.perf_counter() - began:.2f} s, {peak:.0f} MB")
+        began = time.perf_counter()
+
+    done("before")
+    task = sources.load("ctr:rows=none")
+    assert task.features_fingerprint and task.lists is not None
+    done("load")
+    test = holdout(task.y, task.groups, 0.2, seed=0).test
+    done("split")
+    positive = np.random.RandomState(0).rand(len(test))
+    score(task.y[test], np.column_stack([1 - positive, positive]), np.array([0.8, 0.2]), task.lists[test])
+    done("score")
+    return "; ".join(told)
+
+
+def _in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """So that each peak of memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+if __name__ == "__main__":
+    parts = {"jobs": jobs, "rows": rows, "results": results}
+    for part in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as temporary:
+            parts[part](Path(temporary))

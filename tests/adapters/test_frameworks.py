@@ -1,0 +1,40 @@
+"""The three real frameworks, through the engine."""
+
+import shutil
+
+import numpy as np
+import pytest
+from helpers import scratch_folders, workers
+
+import harness
+from harness import Dataset, checks
+from harness.checks import tables
+
+FRAMEWORKS = [
+    pytest.param("h2o", marks=pytest.mark.skipif(not shutil.which("java"), reason="needs Java")),
+    "autogluon",
+    "flaml",
+]
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_it_learns_an_awkward_table_with_groups(project, framework):
+    table = tables.unknown_values()
+    X = table.X.assign(note=tables.text().X["note"], label=1.0 * (table.X.index % 3), empty=np.inf)
+    X = X.rename(columns={"east": "a:b", "north": "x[0]", "count": "p,q", "shop": "магазин"})
+    dataset = Dataset(X, table.y, groups=np.arange(len(X)) // 2)
+    run = harness.run(dataset, framework, budget=4, grace=30, repeats=1)
+    (job,) = run.scores.to_dict("records")
+    assert (job["status"], job["message"]) == ("ok", "")
+    assert job["auc"] > 0.95
+    assert job["model"]
+    used = run.info["provenance"][job["provenance"]]
+    assert any(name.startswith(framework) for name in used["packages"])
+    assert (used["java"] is not None) == (framework == "h2o")
+    assert (workers(), scratch_folders()) == ([], [])
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_it_keeps_twelve_classes_in_order(framework):
+    (result,) = checks.check(framework, ["many-classes"], budget=4)
+    assert result.status == "passed", result
