@@ -52,7 +52,7 @@ def smoothed(y: np.ndarray, lists: np.ndarray | None, amount: float) -> np.ndarr
 def on_affordable_rows(prepare: Callable[[np.ndarray], T], y: np.ndarray, context: Context) -> tuple[np.ndarray, T]:
     """Encoding cannot be interrupted, so it is done on growing samples. Gives the last one's rows and result."""
     size = len(y)
-    while size >= 4000:
+    while size >= 1000:
         size = math.ceil(size / 4)
     while True:
         started, rows = time.monotonic(), sample(y, size, context.seed)

@@ -161,7 +161,7 @@ def test_with_no_time_left_a_model_is_returned_and_says_so(predict, name):
     assert adapter.describe()["cut_short"]
 
 
-@pytest.mark.parametrize(("budget", "rows"), [(0, 1250), (1e6, 20_000)])
+@pytest.mark.parametrize(("budget", "rows"), [(0, 312), (1e6, 20_000)])
 def test_encoding_takes_a_sample_only_when_time_is_short(tmp_path, budget, rows):
     context = Context(budget, 0, 1, 2000, tmp_path)
     assert on_affordable_rows(len, np.arange(20_000) % 2, context)[1] == rows
