@@ -119,10 +119,8 @@ class VW(Adapter):
 
     def _trusted(self, y: np.ndarray, context: Context) -> np.ndarray:
         """The negative rows and the confirmed positive ones, or all rows if nothing tells them apart."""
-        if self.confirmed and context.side is not None:
-            for name, column in context.side.items():
-                if context.roles.get(name, name) == "confirmed":
-                    return (y == 0) | (column.astype(float).to_numpy() == 1)
+        if self.confirmed and context.side is not None and "confirmed" in context.side:
+            return (y == 0) | (context.side["confirmed"].astype(float).to_numpy() == 1)
         return np.ones(len(y), dtype=bool)
 
     def _build(self, params: Mapping[str, Any], context: Context) -> Wabbit:

@@ -12,11 +12,13 @@ from harness import Dataset, UserError
 from harness.data import Archive, Unavailable
 from harness.data.download import offline
 
-URL = "https://ebnerd-dataset.s3.eu-west-1.amazonaws.com/ebnerd_demo.zip"
-CHECKSUMS = {
-    "train": "61f77f410fe206d6194f1c11486cef27ff57fbb0a4732786b5b3b5fe1bf66e66",
-    "validation": "d7ae13ac868fe18e97d2cc56604e6f616d7b5830b93365a2f5bb5f93848c44cf",
-}
+ARCHIVE = Archive(
+    "https://ebnerd-dataset.s3.eu-west-1.amazonaws.com/ebnerd_demo.zip",
+    {
+        "train/behaviors.parquet": "61f77f410fe206d6194f1c11486cef27ff57fbb0a4732786b5b3b5fe1bf66e66",
+        "validation/behaviors.parquet": "d7ae13ac868fe18e97d2cc56604e6f616d7b5830b93365a2f5bb5f93848c44cf",
+    },
+)
 TERMS = "EB-NeRD comes under Ekstra Bladet's own terms: read them at https://recsys.eb.dk before you use it."
 #: Our name for each category, to the file's. Reading times and scroll depths are known only afterwards.
 CONTEXT = {
@@ -33,10 +35,8 @@ IMPRESSIONS = 50_080
 
 
 def missing(folder: Path) -> str | None:
-    if not any(archive.missing(folder / part) for part, archive in _archives().items()):
-        return None
-    when = "unset HARNESS_OFFLINE" if offline() else "run with a network connection"
-    return f"Needs {URL}: name this dataset and {when} to download, or unpack into {folder}. {TERMS}"
+    remedy = ARCHIVE.missing(folder)
+    return remedy and f"{remedy} {TERMS}"
 
 
 def load(folder: Path) -> Dataset:
@@ -44,7 +44,7 @@ def load(folder: Path) -> Dataset:
         if offline():
             raise Unavailable(remedy)
         print(TERMS, file=sys.stderr)
-    paths = [archive.fetch(folder / part)[0] for part, archive in _archives().items()]
+    paths = ARCHIVE.fetch(folder)
     log = pd.concat(map(_read, paths), ignore_index=True)
 
     shown, clicked = log["article_ids_inview"], log["article_ids_clicked"]
@@ -67,11 +67,6 @@ def load(folder: Path) -> Dataset:
         notes=(TERMS,),
         warnings=("Impressions are split at random, not by time, so scores are not comparable with the challenge's.",),
     )
-
-
-def _archives() -> dict[str, Archive]:
-    """One per part, each fetched into its own subfolder, because the two files have the same name."""
-    return {part: Archive(URL, {f"{part}/behaviors.parquet": checksum}) for part, checksum in CHECKSUMS.items()}
 
 
 def _read(path: Path) -> pd.DataFrame:

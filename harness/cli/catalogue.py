@@ -8,6 +8,7 @@ from harness.jobs.installed import Installed
 from harness.jobs.slot import Limits, Slot
 from harness.results import folder, formats, locate
 from harness.results.formats import Section
+from harness.worker.protocol import Report
 
 
 def show() -> None:
@@ -21,7 +22,11 @@ def _adapter(name: str, slot: Slot) -> tuple[str, str, str | None]:
     """Its name, its description and what it lacks. Installs nothing."""
     try:
         adapter = adapters.resolve_one(name)
-        report = Installed(adapter, build=False).probe(slot, Limits(budget=1, grace=10))
+        installed = Installed(adapter, build=False)
+        report = installed.environment if isinstance(installed.environment, Report) else Report()
+        # Importing every framework would take half a minute, and a built-in adapter's header tells what it needs.
+        if adapter.may_install or (adapter.file and b"def require(" in adapter.file.read_bytes()):
+            report = installed.probe(slot, Limits(budget=1, grace=10))
     except UserError as error:
         return name, "", str(error)
     return name, plugins.summary(adapter.file) if adapter.file else adapter.target, report.message or None

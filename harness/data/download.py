@@ -44,7 +44,7 @@ class Archive:
 
     def missing(self, folder: Path) -> str | None:
         """What is absent from the folder, and how to get it."""
-        absent = [PurePosixPath(member).name for member in self.members if not _place(folder, member).is_file()]
+        absent = [member for member in self.members if not self._place(folder, member).is_file()]
         if not absent:
             return None
         when = "unset HARNESS_OFFLINE" if offline() else "run with a network connection"
@@ -59,7 +59,7 @@ class Archive:
                 self._download(folder)
             except (OSError, ValueError, KeyError, zipfile.BadZipFile, zlib.error) as error:
                 raise Unavailable(f"The download failed ({_reason(error)}). {remedy}") from error
-        return [_place(folder, member) for member in self.members]
+        return [self._place(folder, member) for member in self.members]
 
     def _download(self, folder: Path) -> None:
         import pooch
@@ -76,16 +76,16 @@ class Archive:
             for member, expected in self.members.items():
                 if expected and hashlib.sha256(unpacked[member].read_bytes()).hexdigest() != expected:
                     raise ValueError(f"{member} has the wrong checksum")
-            folder.mkdir(exist_ok=True)
             for member, file in unpacked.items():
-                if not _place(folder, member).exists():
-                    file.replace(folder / file.name)
+                if not self._place(folder, member).exists():
+                    (folder / member).parent.mkdir(parents=True, exist_ok=True)
+                    file.replace(folder / member)
 
-
-def _place(folder: Path, member: str) -> Path:
-    """A user who unpacks the archive by hand gets its subfolders too."""
-    nested = folder / member
-    return nested if nested.is_file() else folder / PurePosixPath(member).name
+    def _place(self, folder: Path, member: str) -> Path:
+        """A user may put a file straight into the folder, unless two members have its name."""
+        flat = folder / PurePosixPath(member).name
+        alone = [PurePosixPath(other).name for other in self.members].count(flat.name) == 1
+        return flat if alone and flat.is_file() else folder / member
 
 
 def _reason(error: Exception) -> str:

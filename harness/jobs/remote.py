@@ -21,7 +21,6 @@ from harness.jobs.environment import Environment
 from harness.jobs.installed import Attempt, Installed
 from harness.jobs.plan import Repeat
 from harness.jobs.provenance import worker_code
-from harness.jobs.resources import Share
 from harness.jobs.scratch import Scratch
 from harness.jobs.settings import Settings
 from harness.jobs.slot import Limits, Slot, Stopped
@@ -78,7 +77,7 @@ def capacity() -> tuple[int, int]:
     """This worker's cores and its memory in MB."""
     worker = distributed.get_worker()
     limit_mb = (worker.memory_manager.memory_limit or 0) // 2**20 or resources.memory_limit_mb()
-    return min(worker.state.nthreads, len(resources.usable_cores())), min(limit_mb, resources.memory_limit_mb())
+    return min(worker.state.nthreads, resources.usable_cores()), min(limit_mb, resources.memory_limit_mb())
 
 
 def environment(parcel: Parcel, build: bool) -> Environment | Report:
@@ -99,7 +98,6 @@ def attempt(parcel: Parcel, task: Task, repeat: int, limits: Limits, settings: S
 @contextlib.contextmanager
 def _slot(settings: Settings) -> Iterator[Slot]:
     """Stops its job once nobody waits for it, as when the client or the scheduler is lost."""
-    assert settings.cores and settings.memory
     worker = distributed.get_worker()
     key, ended = worker.get_current_task(), threading.Event()
 
@@ -112,7 +110,7 @@ def _slot(settings: Settings) -> Iterator[Slot]:
             pass
         slot.stop()
 
-    with Slot(Share(tuple(resources.allowed_cores()[: settings.cores]), settings.memory)) as slot:
+    with Slot(*resources.shares(1, settings.cores, settings.memory)) as slot:
         # Other workers on this machine have jobs too.
         while not slot.claim_cores():
             if not wanted():

@@ -22,20 +22,24 @@ class Share:
 
     cores: tuple[int, ...]
     memory_mb: int
+    #: The cores that it may move among, to get away from another run's. No two shares have one in common.
+    choices: tuple[int, ...]
 
 
 def shares(jobs: int = 1, cores: int | None = None, memory_mb: int | None = None) -> list[Share]:
     """Disjoint shares for `jobs` jobs at once. Refuses to oversubscribe, which would make timed results unfair."""
-    usable, total_mb = usable_cores(), memory_limit_mb()
-    cores = cores or max(1, len(usable) // jobs)
-    if cores * jobs > len(usable):
-        raise UserError(f"{jobs} job(s) at once on {cores} core(s) each need more than the {len(usable)} here. "
+    allowed, usable, total_mb = allowed_cores(), usable_cores(), memory_limit_mb()
+    cores = cores or max(1, usable // jobs)
+    if cores * jobs > usable:
+        raise UserError(f"{jobs} job(s) at once on {cores} core(s) each need more than the {usable} here. "
                         "Lower --cores or --jobs.")  # fmt: skip
     memory_mb = memory_mb or default_memory_mb(total_mb // jobs)
     if memory_mb * jobs > total_mb:
         raise UserError(f"{jobs} job(s) at once with {memory_mb} MB each need more than the {total_mb} MB here. "
                         "Lower --memory or --jobs.")  # fmt: skip
-    return [Share(tuple(usable[job * cores : (job + 1) * cores]), memory_mb) for job in range(jobs)]
+    size = len(allowed) // jobs
+    parts = [tuple(allowed[job * size : (job + 1) * size]) for job in range(jobs)]
+    return [Share(part[:cores], memory_mb, part) for part in parts]
 
 
 def default_memory_mb(available_mb: int) -> int:
@@ -48,13 +52,13 @@ def allowed_cores() -> list[int]:
     return sorted(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))
 
 
-def claim_cores(count: int) -> dict[int, socket.socket]:
-    """That many cores which no other job on this machine has, each with its lock, or else none.
+def claim_cores(share: Share) -> dict[int, socket.socket]:
+    """Enough cores which no other job on this machine has, each with its lock, or else none.
 
     A lock is a name in Linux's abstract socket space: it takes no connections, and goes when its owner does.
     """
     locks: dict[int, socket.socket] = {}
-    for core in allowed_cores():
+    for core in share.choices:
         lock = socket.socket(socket.AF_UNIX)
         try:
             if sys.platform == "linux":
@@ -62,16 +66,16 @@ def claim_cores(count: int) -> dict[int, socket.socket]:
             locks[core] = lock
         except OSError:
             lock.close()
-        if len(locks) == count:
+        if len(locks) == len(share.cores):
             return locks
     for lock in locks.values():
         lock.close()
     return {}
 
 
-def usable_cores() -> list[int]:
+def usable_cores() -> int:
     """joblib's count respects a container's CPU quota."""
-    return allowed_cores()[: joblib.cpu_count()]
+    return int(joblib.cpu_count())
 
 
 def memory_limit_mb(membership: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")) -> int:

@@ -149,6 +149,9 @@ class _Runner:
                 attempt = self._host.attempt(lane, job, on_phase)
         except Stopped:
             return
+        except OSError:
+            notice(f"{job}: stopped the run, and is not recorded")
+            raise
         if attempt is None:
             self._losses[job] += 1
             if self._losses[job] < _LOSSES:

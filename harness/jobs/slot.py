@@ -108,7 +108,7 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
             if report is None:
                 return self._lost(interpreter, folder)
             # A framework that cannot save a model may carry on without it. That says nothing about the framework.
-            if shutil.disk_usage(folder).free < _FULL_DISK_BYTES:
+            if shutil.disk_usage(folder).free < _FULL_DISK_BYTES or os.strerror(errno.ENOSPC) in report.message:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), tempfile.gettempdir())
             return _collect(folder, report, predicted=work is not None)
         except Exception:
@@ -120,7 +120,7 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
 
     def claim_cores(self) -> bool:
         """Moves the share onto cores that no other job on this machine has, if there are enough."""
-        self._core_locks = self._core_locks or resources.claim_cores(len(self.share.cores))
+        self._core_locks = self._core_locks or resources.claim_cores(self.share)
         self.share = dataclasses.replace(self.share, cores=tuple(self._core_locks) or self.share.cores)
         return bool(self._core_locks)
 

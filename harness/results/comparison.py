@@ -58,9 +58,9 @@ class Comparison:
             scores = [_number(row["before"]), _number(row["after"]), _number(row["difference"], sign="+") + spread]
             # Only a short remark leaves the table narrow enough for a terminal.
             remark = "; ".join(filter(None, [row["reason"], row["cost"]]))
-            if len(remark) > 22:
+            if len(remark) > 28:
                 notes.append(f"{row['dataset']}, {name}: {remark}")
-                remark = "too noisy (below)" if remark.startswith("too noisy") else "see below"
+                remark = "see below"
             table.append([row["dataset"], name, METRICS[row["metric"]], *scores, row["verdict"], remark])
         counts = ", ".join(f"{count} {word}" for word, count in Counter(self.rows["verdict"]).items())
         yield Section(
@@ -78,7 +78,8 @@ class Comparison:
                 *(f"{run.folder.name} is unfinished: {len(run.scores)} of {run.planned} jobs." for run in unfinished),
                 "Differences are paired by split, ± half a 95% interval. Better or worse needs a change above "
                 f"{self.margin:g} and a paired t-test at 5%, with Holm's correction for the "
-                f"{counted(self.rows['p_value'].count(), 'row')} rerun.",
+                f"{counted(self.rows['p_value'].count(), 'row')} rerun. Too noisy means that a change as small as "
+                "that would not show.",
             ],
         )
 

@@ -67,7 +67,7 @@ def _by_score(pairing: Pairing, p_value: float, tested: int, margin: float) -> t
         return "better" if direction(pairing.metric) * difference.mean > 0 else "worse", ""
     resolution = difference.quantile(1 - ALPHA / 2 / tested) * difference.error
     if resolution > margin:
-        return "no clear change", f"too noisy to see {margin:g}; resolves {resolution:.2g}"
+        return "no clear change", f"too noisy: resolves {resolution:.2g}"
     return "no clear change", "within the margin" if p_value < ALPHA else ""
 
 

@@ -140,7 +140,7 @@ def test_vw_ranks_confirmed_positives_higher_with_its_second_model(predict):
     )
     # Both kinds are blocked equally often, but only one kind's blocks are ever confirmed.
     y = random.integers(2, size=1500)
-    known = {"side": pd.DataFrame({"proved": (kind & y)[:-HELD]}), "roles": {"proved": "confirmed"}}
+    known = {"side": pd.DataFrame({"confirmed": (kind & y)[:-HELD]})}
 
     def preference(confirmed):
         adapter = make("VW", confirmed=confirmed, weight=1, passes=1, rate=0.5)

@@ -102,7 +102,7 @@ def test_a_config_file_works_from_another_folder(project, main):
     assert "'leak'" in out
 
 
-@pytest.mark.skipif(len(resources.usable_cores()) < 2, reason="needs two cores")
+@pytest.mark.skipif(resources.usable_cores() < 2, reason="needs two cores")
 def test_two_jobs_run_at_once_on_disjoint_cores(run, project):
     fit = """
         folder = Path(__file__).parent
@@ -123,3 +123,24 @@ def test_a_terminal_gets_live_progress(project):
     os.close(ours), os.close(theirs)
     assert "repeat 0: fit" in shown
     assert "\x1b" not in done.stdout
+
+
+def test_a_dataset_is_parsed_once(run):
+    Path("counted.py").write_text(
+        "import pandas as pd, harness\n"
+        "def load():\n"
+        "    open('loads', 'a').write('x')\n"
+        "    rows = pd.read_csv('t.csv')\n"
+        "    return harness.Dataset(rows[['a', 'b']], rows['label'])\n"
+    )
+    assert len(run(["constant", write_adapter("one.py")], datasets="counted.py", target=None).scores) == 4
+    assert Path("loads").read_text() == "x"
+
+
+def test_a_platform_without_affinity_still_runs_and_says_so(run, project, monkeypatch):
+    (project / "like-macos").mkdir()
+    (project / "like-macos/sitecustomize.py").write_text("import os\nvars(os).pop('sched_setaffinity', None)")
+    monkeypatch.setenv("PYTHONPATH", str(project / "like-macos"))
+    result = run("constant", repeats=1)
+    assert result.scores["status"].item() == "ok"
+    assert "cannot hold a job to its cores" in result.leaderboard()

@@ -24,8 +24,8 @@ def test_downloads_once_with_progress_on_stderr(server, capsys):
     server.pages["/a.zip"] = zipped()
     source, folder = archive(server, hashlib.sha256(zipped()).hexdigest()), server.data / "set"
     assert source.url in source.missing(folder)
-    assert source.fetch(folder) == source.fetch(folder) == [folder / "table.csv"]
-    assert (folder / "table.csv").read_bytes() == CONTENT
+    assert source.fetch(folder) == source.fetch(folder) == [folder / "inner/table.csv"]
+    assert (folder / "inner/table.csv").read_bytes() == CONTENT
     assert server.requests == ["/a.zip"]
     assert source.missing(folder) is None
     assert list(server.data.iterdir()) == [folder]

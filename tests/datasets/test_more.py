@@ -141,11 +141,13 @@ def test_ebnerd_download_and_layout(folder, publish, monkeypatch, capsys):
         "train": behaviors([[1, 2], [2, 3, 4]], [[2], [3, 4]]),
         "validation": behaviors([[5, 1], [6, 2]], [[5, 5], [2]]),
     }
-    monkeypatch.setattr(ebnerd, "URL", publish({f"{part}/behaviors.parquet": file for part, file in parts.items()}))
+    members = {f"{part}/behaviors.parquet": file for part, file in parts.items()}
+    monkeypatch.setattr(ebnerd, "ARCHIVE", replace(ebnerd.ARCHIVE, url=publish(members)))
     with pytest.raises(Unavailable, match="checksum"):
         ebnerd.load(folder / "ebnerd")
     assert "recsys.eb.dk" in capsys.readouterr().err
-    monkeypatch.setattr(ebnerd, "CHECKSUMS", {part: hashlib.sha256(file).hexdigest() for part, file in parts.items()})
+    sums = {member: hashlib.sha256(file).hexdigest() for member, file in members.items()}
+    monkeypatch.setattr(ebnerd, "ARCHIVE", replace(ebnerd.ARCHIVE, members=sums))
     task = prepare("ebnerd", ebnerd.load(folder / "ebnerd"), screen=False)
     assert "".join(task.X.article) == "122345162"
     assert (task.y.tolist(), task.lists.tolist()) == ([0, 1, 0, 1, 1, 1, 0, 0, 1], [0, 0, 1, 1, 1, 2, 2, 3, 3])

@@ -20,10 +20,10 @@ def test_a_containers_memory_limit_is_respected(tmp_path, line, files):
 
 def test_shares_are_disjoint_and_never_oversubscribe():
     cores = resources.usable_cores()
-    shares = resources.shares(jobs=len(cores))
-    assert [share.cores for share in shares] == [(core,) for core in cores]
+    shares = resources.shares(jobs=cores)
+    assert len({core for share in shares for core in share.cores}) == len(shares) == cores
     assert sum(share.memory_mb for share in shares) < resources.memory_limit_mb()
     with pytest.raises(UserError, match="Lower --cores or --jobs"):
-        resources.shares(jobs=2, cores=len(cores))
+        resources.shares(jobs=2, cores=cores)
     with pytest.raises(UserError, match="Lower --memory"):
         resources.shares(memory_mb=resources.memory_limit_mb() + 1)

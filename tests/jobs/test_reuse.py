@@ -96,7 +96,7 @@ def test_settings_data_and_processor_count(run, monkeypatch, capsys):
     assert not planned()
     assert not planned(metric="kappa")
     changes = [{"budget": 6}, {"seed": 1}, {"test_size": 0.3}, {"memory": "1G"}, {"fresh": True}]
-    changes += [{"cores": 1}] if len(resources.usable_cores()) > 1 else []
+    changes += [{"cores": 1}] if resources.usable_cores() > 1 else []
     assert [change for change in changes if not planned(**change)] == []
     assert planned("one.py:scale=2")
     with monkeypatch.context() as patch:

@@ -106,7 +106,7 @@ def test_only_the_rows_that_were_rerun_make_the_test_stricter():
     assert judge([pairing(drop), *(pairing([0] * 5, rerun=False) for _ in range(9))], 0.002)[0].word == "worse"
     crowded = judge([pairing(drop), *(pairing([0] * 5) for _ in range(9))], 0.002)[0]
     assert crowded.word == "no clear change"
-    assert "too noisy to see 0.002" in crowded.reason
+    assert "too noisy: resolves 0.014" in crowded.reason
 
 
 @pytest.mark.parametrize(
