@@ -32,6 +32,7 @@ class RandomForest(PreparedAdapter):
         self.trees = trees
 
     def estimator(self, context: Context) -> TimedForest:
-        # On a short budget, fewer trees on all rows beat many on a sample.
-        trees = self.trees or int(np.clip(5 * self.budget * context.cores, 30, 500))
+        # On a short budget, fewer trees on all rows beat many on a sample. An ensemble needs further fits from it.
+        per_second = 2 if self.spare_fits else 5
+        trees = self.trees or int(np.clip(per_second * self.budget * context.cores, 30, 500))
         return TimedForest(trees, n_jobs=context.cores, max_seconds=context.seconds_left(), random_state=context.seed)

@@ -73,7 +73,7 @@ class LogisticUnits(ClassifierMixin, BaseEstimator):
         torch.manual_seed(self.random_state)
         inputs, targets = torch.tensor(X, dtype=torch.float64), torch.tensor(y[:, None], dtype=torch.float64)
         self.network_ = nn.Sequential(nn.Linear(X.shape[1], self.units), nn.Sigmoid(), nn.Linear(self.units, 1))
-        optimiser = torch.optim.RMSprop(self.network_.double().parameters(), lr=0.01, alpha=0.88)
+        optimiser = torch.optim.RMSprop(self.network_.double().parameters(), lr=0.01, alpha=0.88, foreach=True)
         self.epochs_, self.timed_out_ = 0.0, False
         batches = (batch for _ in range(self.epochs) for batch in torch.randperm(len(y)).split(32))
         for batch in batches:

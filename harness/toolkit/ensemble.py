@@ -43,6 +43,8 @@ class Ensemble(Adapter):
         for done, member in enumerate(members):
             share = (context.seconds_left() - reserved) / (len(members) - done)
             member.spare_fits = FOLDS
+            # On a wide table a sample costs nearly as much as all rows, and a share may not pay for both.
+            member.first_rows *= 2 if share > 3 else 1
             member.fit(X, y, replace(within(context, share), metric="auc" if y.max() == 1 else "logloss"))
             reserved += min(FOLDS * member.fit_seconds, max(0.0, share) / 2)
 

@@ -70,6 +70,7 @@ class SklearnAdapter(Adapter):
     racing = False
     #: Tuning leaves time for this many calls of `held_out`, up to half of the budget.
     spare_fits = 0
+    first_rows = FIRST_ROWS
 
     @abstractmethod
     def estimator(self, context: Context) -> BaseEstimator:
@@ -167,7 +168,7 @@ class SklearnAdapter(Adapter):
         """Fits on samples that grow fourfold within a share of the time, as most estimators cannot be interrupted."""
         allowance = _without(context, (1 - share) * context.seconds_left())
         sizes = [len(y)]
-        while sizes[-1] >= 4 * FIRST_ROWS:
+        while sizes[-1] >= 4 * self.first_rows:
             sizes.append(math.ceil(sizes[-1] / 4))
         fit = fit or self._fit_sample(params, X, y, sizes.pop(), context)
         for size in reversed(sizes):
@@ -185,11 +186,10 @@ class SklearnAdapter(Adapter):
     def _fit_tuned(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> _Fit:
         default = self._grow({}, X, y, context, share=PROBE_SHARE)
         whole = default.rows == len(y)
-        spare = min(self.spare_fits * default.seconds_for(len(y)), context.budget / 2)
-        context = replace(context, started=context.started - spare)
         # Growing again from the first sample takes a third longer than the last fit alone.
         growing = 0 if whole else min(CAUTION * 4 / 3 * default.seconds_for(len(y)), 0.6 * context.seconds_left())
-        search = self._search(X, y, _without(context, growing), default)
+        spare = min(self.spare_fits * default.seconds_for(len(y)), context.budget / 2)
+        search = self._search(X, y, _without(replace(context, started=context.started - spare), growing), default)
 
         if search is not None:
             self._trials = [{"params": dict(trial.params), "score": trial.score.value} for trial in search.trials]
