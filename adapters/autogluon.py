@@ -2,6 +2,7 @@
 
 # /// script
 # dependencies = ["autogluon.tabular[lightgbm,catboost,xgboost]>=1.6"]
+# tool.harness.install = false
 # ///
 
 import gc

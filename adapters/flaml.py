@@ -8,6 +8,7 @@
 #     "xgboost-cpu; sys_platform == 'linux'",
 #     "xgboost; sys_platform != 'linux'",
 # ]
+# tool.harness.install = false
 # ///
 
 import contextlib

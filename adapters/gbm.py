@@ -2,6 +2,7 @@
 
 # /// script
 # dependencies = ["lightgbm>=4"]
+# tool.harness.install = false
 # ///
 
 from typing import ClassVar

@@ -2,6 +2,7 @@
 
 # /// script
 # dependencies = ["h2o>=3.46.0.12"]
+# tool.harness.install = false
 # ///
 
 import time

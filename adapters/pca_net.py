@@ -2,6 +2,7 @@
 
 # /// script
 # dependencies = ["torch>=2.6"]
+# tool.harness.install = false
 # ///
 
 from collections.abc import Mapping

@@ -7,6 +7,7 @@
 #     "xgboost-cpu; sys_platform == 'linux'",
 #     "xgboost; sys_platform != 'linux'",
 # ]
+# tool.harness.install = false
 # ///
 
 from collections.abc import Mapping, Sequence

@@ -2,6 +2,7 @@
 
 # /// script
 # dependencies = ["vowpalwabbit>=9.10"]
+# tool.harness.install = false
 # ///
 
 import time

@@ -5,6 +5,7 @@
 #     "xgboost-cpu; sys_platform == 'linux'",
 #     "xgboost; sys_platform != 'linux'",
 # ]
+# tool.harness.install = false
 # ///
 
 from typing import ClassVar

@@ -41,4 +41,6 @@ def compare(
 ) -> comparison.Comparison:
     """Each side is a run, its folder or a git revision. By default `b` is the working tree's run."""
     before, after = (side if isinstance(side, Run) else Run.load(locate.find(side)) for side in (a, b))
+    if before.folder == after.folder and not any(isinstance(side, Run) for side in (a, b)) and a != b:
+        locate.refuse_rivals(after)
     return comparison.compare(before, after, metric, margin)

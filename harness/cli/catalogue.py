@@ -24,8 +24,8 @@ def _adapter(name: str, slot: Slot) -> tuple[str, str, str | None]:
         adapter = adapters.resolve_one(name)
         installed = Installed(adapter, build=False)
         report = installed.environment if isinstance(installed.environment, Report) else Report()
-        # Importing every framework would take half a minute, and a built-in adapter's header tells what it needs.
-        if adapter.may_install or (adapter.file and b"def require(" in adapter.file.read_bytes()):
+        # Importing every framework would take half a minute, and a header tells what its adapter needs.
+        if not adapter.requirements or (adapter.file and b"def require(" in adapter.file.read_bytes()):
             report = installed.probe(slot, Limits(budget=1, grace=10))
     except UserError as error:
         return name, "", str(error)

@@ -32,8 +32,10 @@ class AdapterSpec:
     parameters: dict[str, Any] = field(default_factory=dict)
     #: The packages in the file's PEP 723 header, with any version asked for.
     requirements: tuple[str, ...] = ()
-    #: Whether missing packages may be installed: not for a built-in adapter, unless a version was asked for.
+    #: Whether missing packages may be installed: not where the header forbids it, unless a version was asked for.
     may_install: bool = False
+    #: The one whose version stands for the adapter's: that named like it, or else the header's first.
+    package: str | None = None
 
     @property
     def file(self) -> Path | None:
@@ -74,9 +76,10 @@ def _resolve(spec: str, targets: dict[str, str]) -> AdapterSpec:
             raise UserError(f"Unknown adapter {name!r}. For the file here, write {name}.py.")
         raise unknown("adapter", name, targets)
 
-    requirements = _header(Path(target)) if target.endswith(".py") else []
+    requirements, install = _header(Path(target)) if target.endswith(".py") else ([], False)
+    package = min(requirements, key=lambda one: canonicalize_name(one.name) != name, default=None)
     if pinned:
-        requirements = _pin(name, version, requirements)
+        _pin(name, version, package)
     settings = ",".join(f"{key}={without_paths(str(value))}" for key, value in parameters.items())
     return AdapterSpec(
         name=f"{name}{pinned}{version}{':' if settings else ''}{settings}",
@@ -84,26 +87,27 @@ def _resolve(spec: str, targets: dict[str, str]) -> AdapterSpec:
         source=of_files([Path(target)]) if target.endswith(".py") else target,
         parameters=parameters,
         requirements=tuple(map(str, requirements)),
-        may_install=bool(pinned) or Path(target).parent != plugins.builtin_folder("adapters"),
+        may_install=bool(pinned) or install,
+        package=canonicalize_name(package.name) if package else None,
     )
 
 
-def _header(path: Path) -> list[Requirement]:
+def _header(path: Path) -> tuple[list[Requirement], bool]:
+    """The packages, and whether they may be installed."""
     match = _HEADER.search(path.read_text("utf-8-sig", errors="replace"))
     try:
         header = tomllib.loads(re.sub(r"(?m)^# ?", "", match[1])) if match else {}
-        return [Requirement(line) for line in header.get("dependencies", [])]
-    except (tomllib.TOMLDecodeError, InvalidRequirement, TypeError) as error:
+        if not isinstance(lines := header.get("dependencies", []), list):
+            raise TypeError('dependencies must be a list, such as ["lightgbm"]')
+        return [Requirement(line) for line in lines], header.get("tool", {}).get("harness", {}).get("install", True)
+    except (tomllib.TOMLDecodeError, InvalidRequirement, TypeError, AttributeError) as error:
         raise UserError(f"The `# /// script` header of {path.name} cannot be read: {error}") from None
 
 
-def _pin(name: str, version: str, requirements: list[Requirement]) -> list[Requirement]:
-    """The version is that of the package named like the adapter, else of the header's first."""
-    if not requirements:
+def _pin(name: str, version: str, package: Requirement | None) -> None:
+    if package is None:
         raise UserError(f"{name} declares no packages in a `# /// script` header, so it takes no version.")
-    package = next((one for one in requirements if canonicalize_name(one.name) == name), requirements[0])
     try:
         package.specifier, package.url = Requirement(f"{package.name}=={version}").specifier, None
     except InvalidRequirement:
         raise UserError(f"{version!r} is not a version. Write it like {name}==2.5.0.") from None
-    return requirements

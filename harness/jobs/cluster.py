@@ -44,6 +44,8 @@ class Cluster(Host):
         self._sent: dict[tuple[str, Parcel | Task], Any] = {}
         self._sending: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._capacities: dict[str, tuple[int, int]] = {}
+        #: The workers on which each adapter could not start, as where Java is missing.
+        self._unfit: dict[AdapterSpec, set[str]] = defaultdict(set)
         self.callback(self._sent.clear)
 
         while not (workers := self._workers()):
@@ -58,11 +60,12 @@ class Cluster(Host):
                             "Lower --cores or --memory, or start workers with more threads.")  # fmt: skip
 
     def lanes(self) -> list[tuple[str, int]]:
-        return [
+        self._lanes = [
             (worker, lane)
             for worker, (cores, memory) in self._workers().items()
             for lane in range(min(cores // self.cores, memory // max(1, self.memory_mb)))
         ]
+        return self._lanes
 
     def environments(self, adapter: AdapterSpec) -> list[Environment] | Report:
         parcel = self._parcels[adapter] = Parcel.of(adapter)
@@ -70,16 +73,26 @@ class Cluster(Host):
         return [one for one in found if isinstance(one, Environment)] or found[0]
 
     def probe(self, adapter: AdapterSpec, limits: Limits) -> Report:
-        report: Report = next(self._on_each(remote.probe, self._parcels[adapter], limits, self._settings))
+        report: Report
+        for report in self._on_each(remote.probe, self._parcels[adapter], limits, self._settings):
+            if report.status != "skipped":
+                break
         return report
+
+    def suits(self, lane: tuple[str, int], adapter: AdapterSpec) -> bool:
+        unfit = self._unfit[adapter]
+        return lane[0] not in unfit or unfit.issuperset(dict(self._lanes))
 
     def attempt(self, lane: tuple[str, int], job: Job, on_phase: Callable[[str], None]) -> Attempt | None:
         on_phase(f"on {lane[0]}")
         arguments = (self._parcels[job.adapter], job.repeat.task, job.repeat.number, job.limits, self._settings)
-        with contextlib.suppress(_Lost):
+        try:
             attempt: Attempt = self._call(lane[0], remote.attempt, *arguments)
-            return attempt
-        return None
+        except _Lost:
+            return None
+        if not attempt.provenance and "fit" not in attempt.outcome.report.seconds:
+            self._unfit[job.adapter].add(lane[0])
+        return attempt
 
     def stop(self) -> None:
         self._stopped = True

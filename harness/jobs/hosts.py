@@ -34,6 +34,10 @@ class Host(contextlib.ExitStack):
     def probe(self, adapter: AdapterSpec, limits: Limits) -> Report:
         """As `Installed.probe`."""
 
+    def suits(self, lane: Any, adapter: AdapterSpec) -> bool:
+        """False if the adapter is known to lack something there that another lane may have."""
+        return True
+
     @abstractmethod
     def attempt(self, lane: Any, job: Job, on_phase: Callable[[str], None]) -> Attempt | None:
         """Runs in the lane's own thread. None if the lane was lost, and with it the job."""

@@ -12,6 +12,7 @@ import platformdirs
 import uv
 from filelock import FileLock
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from harness.adapter import Skip
 from harness.fingerprint import fingerprint
@@ -39,7 +40,8 @@ def interpreter_for(adapter: AdapterSpec, build: bool = True) -> Interpreter:
 
     wanted = [*adapter.requirements, *_BASE]
     cache = Path(os.environ.get("HARNESS_ENVS") or platformdirs.user_cache_path("automl-harness") / "environments")
-    folder = cache.resolve() / fingerprint(wanted, _local_wheels(wanted), sys.version, platform.machine())
+    beside = [current.environment().versions.get(canonicalize_name(Requirement(line).name)) for line in wanted]
+    folder = cache.resolve() / fingerprint(wanted, beside, _local_wheels(wanted), sys.version, platform.machine())
     packages = sysconfig.get_path("purelib", "venv", {"base": str(folder)})
     interpreter = Interpreter.of(str(folder / "bin" / "python"), [packages])
     if not (folder / "complete").exists():

@@ -65,6 +65,7 @@ def describe(
             adapter.name: {
                 "parameters": {name: without_paths(repr(value)) for name, value in adapter.parameters.items()},
                 "source": adapter.source,
+                "package": adapter.package,
             }
             for adapter in adapters
         },
@@ -105,6 +106,7 @@ class Ledger:
             "peak_memory_mb": round(report.peak_memory_mb) or None,
             "message": _line("; ".join(filter(None, [report.message, scores.reason]))) + log,
             "startup_seconds": round(seconds["import"] + seconds.get("start", 0), 3) if seconds else None,
+            "others_cpu": round(report.others_cpu, 2) if seconds else None,
             "reused": record.origin != self.origin,
             "earlier_failures": _line(" | ".join(record.earlier)),
             "model": _line(str(description.get("model", "")))[:200],

@@ -9,6 +9,7 @@ from typing import Any
 
 import harness
 from harness.fingerprint import of_files
+from harness.jobs import imports
 from harness.jobs.adapters import AdapterSpec
 from harness.jobs.environment import Environment
 from harness.jobs.slot import Outcome
@@ -42,12 +43,16 @@ class Provenance:
         found: dict[str, dict[str, str]] = {"module": {}, "file": {}, "written": {}, "program": {}}
         for kind, name, content in map(json.loads, outcome.trace.split("\n")[:-1]):
             found[kind].setdefault(name, content)
-        # What another Python imports cannot be seen, so then every package counts.
-        unseen = any(name.startswith("python") for name in found["program"])
-        names = sorted({*found["module"], *(environment.providers if unseen else ())})
-        modules = {name: environment.providers.get(name, []) for name in names}
         sources = Sources(adapter)
-        read = {sources.name(path): content for path, content in found["file"].items() if path not in found["written"]}
+        opened = {path: content for path, content in found["file"].items() if path not in found["written"]}
+        # A child Python is not traced. So all that the local code names counts, and after a subprocess every package.
+        scripts = (Path(path) for path in opened if path.endswith(".py") and not Path(path).is_relative_to(_PACKAGE))
+        named_files, named = imports.closure(scripts, sources.folder, environment.providers)
+        unseen = any(name.startswith("python") for name in found["program"])
+        names = sorted({*found["module"], *named, *(environment.providers if unseen else ())})
+        modules = {name: environment.providers.get(name, []) for name in names}
+        opened |= {str(path): content_of(path) for path in sorted(named_files) if str(path) not in opened}
+        read = {sources.name(path): content for path, content in opened.items()}
         java = environment.java if "java" in {*outcome.report.programs, *found["program"]} else None
         return cls(environment.python, environment.processor, java, modules, dict(sources.providing(modules)) | read)
 
@@ -82,7 +87,7 @@ class Sources:
     """An adapter's local files. Each is read once, so this stays the state in which a run began."""
 
     def __init__(self, adapter: AdapterSpec) -> None:
-        self._folder = adapter.file.parent if adapter.file else Path.cwd()
+        self.folder = adapter.file.parent if adapter.file else Path.cwd()
         self._contents = {self.name(adapter.target): adapter.source} if adapter.file else {}
 
     def change_since(self, job: Provenance) -> str | None:
@@ -101,10 +106,10 @@ class Sources:
         for prefix, home in _HOMES.items():
             if Path(path).is_relative_to(home):
                 return f"{prefix}:{Path(path).relative_to(home)}"
-        return os.path.relpath(path, self._folder)
+        return os.path.relpath(path, self.folder)
 
     def _content(self, name: str) -> str:
         if name not in self._contents:
             prefix, _, rest = name.partition(":")
-            self._contents[name] = content_of(_HOMES[prefix] / rest if prefix in _HOMES else self._folder / name)
+            self._contents[name] = content_of(_HOMES[prefix] / rest if prefix in _HOMES else self.folder / name)
         return self._contents[name]

@@ -1,6 +1,5 @@
 """What runs inside a Dask worker: the same slot and warden as on one machine."""
 
-import ast
 import contextlib
 import dataclasses
 import threading
@@ -15,7 +14,7 @@ from harness import plugins
 from harness.data.task import Task
 from harness.errors import UserError
 from harness.fingerprint import fingerprint, of_files
-from harness.jobs import resources
+from harness.jobs import imports, resources
 from harness.jobs.adapters import AdapterSpec
 from harness.jobs.environment import Environment
 from harness.jobs.installed import Attempt, Installed
@@ -39,17 +38,9 @@ class Parcel:
 
     @classmethod
     def of(cls, adapter: AdapterSpec) -> "Parcel":
-        files: dict[str, bytes] = {}
-        waiting = [adapter.file] if adapter.file else []
         folder = Path(adapter.target).parent
-        while waiting:
-            path = waiting.pop()
-            if (name := str(path.relative_to(folder))) not in files:
-                files[name] = path.read_bytes()
-                for module in _imports(files[name]):
-                    waiting += folder.glob(f"{module}.py")
-                    if module not in ("harness", "datasets", "adapters"):
-                        waiting += folder.glob(f"{module}/**/*.py")
+        paths = imports.closure([adapter.file], folder)[0] if adapter.file else ()
+        files = {str(path.relative_to(folder)): path.read_bytes() for path in paths}
         return cls(adapter, files, harness_code())
 
     @contextlib.contextmanager
@@ -110,7 +101,7 @@ def _slot(settings: Settings) -> Iterator[Slot]:
             pass
         slot.stop()
 
-    with Slot(*resources.shares(1, settings.cores, settings.memory)) as slot:
+    with Slot(resources.shares(1, settings.cores, settings.memory)[0]) as slot:
         # Other workers on this machine have jobs too.
         while not slot.claim_cores():
             if not wanted():
@@ -121,14 +112,3 @@ def _slot(settings: Settings) -> Iterator[Slot]:
             yield slot
         finally:
             ended.set()
-
-
-def _imports(source: bytes) -> set[str]:
-    """The top-level names. A file that cannot be parsed is left for its job to report."""
-    try:
-        nodes = list(ast.walk(ast.parse(source)))
-    except SyntaxError:
-        return set()
-    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module and not node.level]
-    return {name.partition(".")[0] for name in names}

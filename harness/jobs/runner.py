@@ -108,8 +108,7 @@ class _Runner:
         finally:
             self.ledger.save()
         if self._changed:
-            changes = "; ".join(f"{what} changed under {adapter.name}" for adapter, what in self._changed.items())
-            raise UserError(f"While the run went on, {changes}, so it is unfinished. Repeat the command to finish it.")
+            raise UserError(f"{'; '.join(self._changed.values())}. The run is unfinished until you repeat the command.")
         return self.ledger.run()
 
     def _result_that_holds(self, job: Job) -> tuple[Record, Path] | None:
@@ -130,8 +129,8 @@ class _Runner:
             try:
                 while working or self.pending:
                     for lane in self._host.lanes():
-                        if self.pending and lane not in working.values():
-                            working[threads.submit(self._run_one, self.pending.popleft(), lane, progress)] = lane
+                        if lane not in working.values() and (job := self._take(lane)):
+                            working[threads.submit(self._run_one, job, lane, progress)] = lane
                     if not working:
                         time.sleep(1)
                     for ended in wait(working, timeout=0.5, return_when=FIRST_COMPLETED).done:
@@ -140,6 +139,13 @@ class _Runner:
                     self.ledger.save(when_due=True)
             finally:
                 self._host.stop()
+
+    def _take(self, lane: Hashable) -> Job | None:
+        # A copy, since another lane's thread may put its job back meanwhile.
+        job = next((job for job in self.pending.copy() if self._host.suits(lane, job.adapter)), None)
+        if job:
+            self.pending.remove(job)
+        return job
 
     def _run_one(self, job: Job, lane: Hashable, progress: Progress) -> None:
         if job.adapter in self._changed:
@@ -159,13 +165,17 @@ class _Runner:
                 self.pending.appendleft(job)
                 return
             attempt = Attempt(Outcome(Report("error", f"{_LOSSES} workers were lost while they ran it")))
+        elif not attempt.provenance and not self._host.suits(lane, job.adapter):
+            self.pending.appendleft(job)
+            return
 
         # One row must not mix two states of an adapter.
-        if attempt.provenance and (
-            change := attempt.change or self._sources[job.adapter].change_since(attempt.provenance)
-        ):
-            self._changed[job.adapter] = change
-            notice(f"{job.adapter.name}: {change} has changed since the run began. Its other jobs are left out.")
+        used = attempt.provenance
+        if used and (change := attempt.change or self._sources[job.adapter].change_since(used)):
+            absent = used.files.get(change) == ""
+            how = "was absent where the job ran (only modules travel to a cluster)" if absent else "changed"
+            self._changed[job.adapter] = f"{job.adapter.name}: {change} {how} during the run"
+            notice(f"{self._changed[job.adapter]}. Its other jobs are left out.")
             return
         record = self._record(job, attempt)
         if record.provenance:

@@ -27,7 +27,6 @@ from harness.worker import boot, handover
 from harness.worker.protocol import MARKER, PHASES, Order, Report
 
 _THREAD_POOLS = ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "NUMBA")
-_FULL_DISK_BYTES = 2**20
 
 
 class Stopped(Exception):
@@ -108,7 +107,8 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
             if report is None:
                 return self._lost(interpreter, folder)
             # A framework that cannot save a model may carry on without it. That says nothing about the framework.
-            if shutil.disk_usage(folder).free < _FULL_DISK_BYTES or os.strerror(errno.ENOSPC) in report.message:
+            # One that says so may have deleted a half-written file since, or may mean another disk.
+            if shutil.disk_usage(folder).free < (2**28 if os.strerror(errno.ENOSPC) in report.message else 2**20):
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), tempfile.gettempdir())
             return _collect(folder, report, predicted=work is not None)
         except Exception:

@@ -70,7 +70,9 @@ class Comparison:
             rows=table,
             notes=notes,
         )
-        yield Section("What differs", notes=self.differences or ["Nothing that the runs record."])
+        same = self.before.folder.resolve() == self.after.folder.resolve()
+        nothing = "Nothing: both sides are one and the same run." if same else "Nothing that the runs record."
+        yield Section("What differs", notes=self.differences or [nothing])
         unfinished = (run for run in (self.before, self.after) if len(run.scores) < run.planned)
         yield Section(
             "Method",
@@ -164,7 +166,9 @@ def _unpaired(
         "cores": a.info["settings"]["cores"] == b.info["settings"]["cores"],
     }
     if others := [name for name, holds in same.items() if not holds]:
-        return "not comparable", f"other {', '.join(others)}" + (f"; {failing}" if failing else "")
+        regrouped = same["labels"] and not same["splits"] and old["features"] != new["features"]
+        hint = "where new features tell identical rows apart, use --group or --split random" if regrouped else ""
+        return "not comparable", "; ".join(filter(None, [f"other {', '.join(others)}", hint, failing]))
     return None
 
 

@@ -31,6 +31,7 @@ COLUMNS: dict[str, type] = {
     "message": str,
     "ap_at_k": float,
     "startup_seconds": float,
+    "others_cpu": float,
     "reused": bool,
     "earlier_failures": str,
     "model": str,
@@ -44,7 +45,7 @@ _SHAPE = {
     "settings": "budget grace repeats seed test_size split cores memory_mb fresh",
     "datasets": "source rows columns classes metric simulated labels features warnings splits",
     "splits": "fingerprint train test constant",
-    "adapters": "parameters source",
+    "adapters": "parameters source package",
     "provenance": "python processor java packages files pinned",
 }
 

@@ -133,6 +133,12 @@ def _remarks(run: Run, standing: Standing) -> Iterator[str]:
     passed = [job for job in jobs if job["status"] == "ok"]
     if late := [job["fit_seconds"] for job in passed if job["fit_seconds"] > allowed_seconds(job["budget"])]:
         yield f"overran its budget on {counted(len(late), 'split')}, taking up to {max(late):.1f} s."
+    # In a job of a moment, the harness's own hand-over is a large share.
+    if crowded := [job["others_cpu"] for job in jobs if job["others_cpu"] > 0.2 and job["fit_seconds"] > 2]:
+        yield (
+            f"lost up to {min(1, max(crowded)):.0%} of its cores' time to other programs, on "
+            f"{counted(len(crowded), 'split')}. For a fair score, rerun it with --fresh on a quiet machine."
+        )
     if troubled := [job["message"] for job in passed if job["message"] and not math.isnan(job["auc"])]:
         yield f"gave its predictions, and then: {troubled[0]}"
     if missing := sorted({job["missing"] for job in jobs} - {""}):
@@ -198,12 +204,10 @@ def _setting(run: Run) -> Iterator[str]:
         yield "This run mixes processors, so its jobs did not all get the same amount of computing."
     if not all(provenance["pinned"] for provenance in info["provenance"].values()):
         yield "This platform cannot hold a job to its cores: they were only asked for."
-    if pinned := [name for name in info["adapters"] if "==" in name]:
-        packages = {name.partition("==")[0] for name in pinned}
-        found = (
-            (name, package, versions(run, run.scores[run.scores["adapter"] == name].to_dict("records")).get(package))
-            for name in info["adapters"]
-            if (package := name.partition("==")[0].partition(":")[0]) in packages
-        )
-        if lines := [f"{name} ran {package} {'/'.join(sorted(seen))}" for name, package, seen in found if seen]:
-            yield f"Versions: {'; '.join(lines)}."
+    lines = []
+    for name, jobs in run.scores.drop_duplicates(["adapter", "provenance"]).groupby("adapter"):
+        package = info["adapters"][name]["package"]
+        if seen := versions(run, jobs.to_dict("records")).get(package):
+            lines.append(f"{name} ran {package} {' and '.join(sorted(seen))}")
+    if lines:
+        yield f"Versions: {'; '.join(lines)}."

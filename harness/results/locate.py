@@ -5,7 +5,7 @@ from typing import Any
 
 from harness.errors import UserError
 from harness.results import revisions
-from harness.results.folder import RESULTS, read_info, runs
+from harness.results.folder import RESULTS, Run, read_info, runs
 from harness.text import counted, notice
 
 
@@ -39,6 +39,15 @@ def find(given: str | Path | None) -> Path:
     return next(iter(nearest))
 
 
+def refuse_rivals(run: Run) -> None:
+    """Git cannot tell runs apart that differ in a package's version, and a run set against itself would hide that."""
+    infos = _infos() | {folder: read_info(folder) for folder in runs(run.folder / "earlier")}
+    alike = {folder: info for folder, info in infos.items() if set(info["code"]) & set(run.info["code"])}
+    if len(alike) > 1:
+        raise UserError(f"Both sides mean {run.folder}, but more runs have its code. Name two by their folders.\n"
+                        f"{_listing(alike)}")  # fmt: skip
+
+
 def _infos() -> dict[Path, dict[str, Any]]:
     """A run that cannot be read is named, and does not stand in the way of the others."""
     top = revisions.git("rev-parse", "--show-cdup")
@@ -68,4 +77,6 @@ def _command(commit: str | None, infos: dict[Path, dict[str, Any]]) -> str:
     newest = max(infos.values(), key=lambda info: str(info["started"]), default={"command": "python -m harness run"})
     if commit is None or revisions.code_at(commit) in revisions.working_tree().fingerprints:
         return str(newest["command"])
-    return f"git switch --detach {commit[:10]} && {newest['command']}; git switch -"
+    there = f"git switch --detach {commit[:10]} && {{ {newest['command']}; git switch -; }}"
+    # A switch would carry uncommitted changes along.
+    return f"git stash && {{ {there}; git stash pop; }}" if revisions.git("diff", "--name-only", "HEAD") else there

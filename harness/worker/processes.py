@@ -79,3 +79,9 @@ def memory_mb(processes: Iterable[psutil.Process], known_peak_mb: float) -> floa
         with contextlib.suppress(psutil.Error):
             shares += process.memory_full_info().pss / 2**20 if _LINUX else whole
     return max(shares, *resident.values())
+
+
+def busy_seconds(cores: list[int]) -> float:
+    """How long these cores have worked so far, for anyone. Without affinity, a job has no cores to speak of."""
+    times = psutil.cpu_times(percpu=True) if CAN_PIN else []
+    return float(sum(one.user + one.nice + one.system + one.steal for n, one in enumerate(times) if n in cores))

@@ -49,5 +49,7 @@ class Report:
     description: dict[str, Any] = field(default_factory=dict)
     #: The names of the programs seen in the job's process tree.
     programs: list[str] = field(default_factory=list)
+    #: The share of the time of the job's cores that went to other programs.
+    others_cpu: float = 0.0
     #: Whether the platform could hold the job to its cores.
     pinned: bool = False

@@ -39,6 +39,7 @@ class Watch:
 
     def run(self, harness: int, announce: Callable[[str], None]) -> Report:
         """Returns when the job has ended and none of its processes is left. `harness` is the pipe from the harness."""
+        busy, own = processes.busy_seconds(self._cores), sum(os.times()[:4])
         try:
             ending = self._follow(harness, announce)
         finally:
@@ -47,6 +48,9 @@ class Watch:
                 os.killpg(self._pid, signal.SIGKILL)
             processes.kill_all(lambda: processes.descendants(self._scratch), self._reap)
         report = self._report
+        # Every process of the job has been reaped by now, and so counts among this one's children.
+        others = processes.busy_seconds(self._cores) - busy - (sum(os.times()[:4]) - own)
+        report.others_cpu = max(0, others) / len(self._cores) / sum(report.seconds.values())
         if report.peak_memory_mb > self._order.memory_mb:
             report.status = "memory"
             report.message = f"used {report.peak_memory_mb:.0f} MB, over the limit of {self._order.memory_mb} MB"

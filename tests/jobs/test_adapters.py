@@ -42,6 +42,7 @@ def test_two_releases_run_side_by_side_and_a_failed_install_fails_alone(run, pro
     rows = result.scores.set_index("adapter")
     assert rows["model"].to_dict() == {"mine": "2.0", "mine==1.0": "1.0", "absent": ""}
     assert result.info["provenance"][rows["provenance"]["mine==1.0"]]["packages"]["tiny"] == "1.0"
+    assert "Versions: mine ran tiny 2.0; mine==1.0 ran tiny 1.0." in result.leaderboard()
     assert rows["status"]["absent"] == "error"
     assert "could not be installed" in rows["message"]["absent"]
 
@@ -53,6 +54,7 @@ def test_two_releases_run_side_by_side_and_a_failed_install_fails_alone(run, pro
 
 
 def test_a_built_in_adapter_installs_nothing_unasked(project):
+    assert not [one.name for one in adapters.resolve(["all"]) if one.requirements and one.may_install]
     builtin = adapters.resolve_one("flaml")
     assert (builtin.may_install, adapters.resolve_one("flaml==2.5.0").requirements[0]) == (False, "flaml==2.5.0")
     lacking = adapters.AdapterSpec("x", builtin.target, "", requirements=("tiny>=1", "pandas"))
@@ -85,3 +87,8 @@ def test_an_entry_point_is_found_by_name(run, project, monkeypatch):
 def test_mistakes_are_named(specs, named):
     with pytest.raises(UserError, match=named):
         adapters.resolve(specs)
+
+
+def test_a_header_without_a_list_installs_nothing(project):
+    with pytest.raises(UserError, match="must be a list"):
+        adapters.resolve([write_adapter("one.py", '# /// script\n# dependencies = "tiny"\n# ///')])

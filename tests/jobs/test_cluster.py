@@ -117,7 +117,9 @@ def test_a_run_resumes_after_losing_its_client_and_then_its_scheduler(run, clust
 
 
 @pytest.mark.skipif(not shutil.which("java"), reason="needs Java")
-def test_the_real_h2o_runs_on_a_worker(cluster):
+def test_the_real_h2o_runs_on_the_worker_that_has_java(cluster):
+    with distributed.Client(cluster.address) as client:
+        client.run(exec, "import os; os.environ['PATH'] = ''", {}, workers=[next(iter(client.nthreads()))])
     result = harness.run("breast-cancer", "h2o", budget=4, grace=30, repeats=1, scheduler=cluster.address)
     assert result.scores["auc"].item() > 0.95
     assert "version" in result.info["provenance"][result.scores["provenance"].item()]["java"]

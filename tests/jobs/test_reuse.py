@@ -61,6 +61,7 @@ def test_files_packages_and_java_count_for_the_adapters_that_use_them(run, proje
     adapters = [
         write_adapter("plain.py"),
         write_adapter("local.py", predict="import shared; p = p[:: shared.SIGN]"),
+        write_adapter("parent.py", fit="def in_a_child_process(): import shared, learner"),
         write_adapter("reader.py", fit="Path(__file__).with_name('settings.json').read_text()"),
         write_adapter("hopeful.py", top="try: import accelerator\nexcept ImportError: pass"),
         write_adapter("packaged.py", fit="import learner"),
@@ -76,13 +77,13 @@ def test_files_packages_and_java_count_for_the_adapters_that_use_them(run, proje
     install(site, "learner", "1.1")
     (tools / "java").write_text("#!/bin/sh\necho 'openjdk version \"21\"' >&2")
     after = run(adapters, repeats=1, out="results/1")
-    assert rerun(after) == ["hopeful", "jvm", "local", "packaged", "reader"]
+    assert rerun(after) == ["hopeful", "jvm", "local", "packaged", "parent", "reader"]
     assert after.scores.set_index("adapter")["auc"]["local"] != before["local"]
     told = " ".join(harness.compare("results/0", after).differences)
     assert all(words in told for words in ("learner 1.0 → 1.1", "adapter code (shared.py)", 'version "21"'))
 
     install(site, "learner", "1.1", content="rebuilt")
-    assert rerun(run(adapters, repeats=1, out="results/2")) == ["packaged"]
+    assert rerun(run(adapters, repeats=1, out="results/2")) == ["packaged", "parent"]
 
 
 def test_settings_data_and_processor_count(run, monkeypatch, capsys):
@@ -177,7 +178,7 @@ def test_fresh_reuses_nothing_and_writes_a_numbered_sibling(run):
 def test_an_edit_during_the_run_never_mixes_two_states_in_one_row(run):
     write_adapter("one.py")
     write_adapter("editor.py", fit="open(Path(__file__).with_name('one.py'), 'a').write('# edited')")
-    with pytest.raises(UserError, match=r"one\.py changed under one"):
+    with pytest.raises(UserError, match=r"one: one\.py changed during the run"):
         run("one.py,editor.py", out="out")
     assert harness.load_scores("out")["adapter"].tolist() == ["editor", "editor", "one"]
     assert json.loads(Path("out/run.json").read_text())["format"] == 1

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import subprocess
 import sys
 import tempfile
 
@@ -133,6 +134,17 @@ def test_cores_are_enforced_even_on_a_job_that_asks_for_more(job):
     assert report.description["cores"] == [1, 1, 1]
 
 
+@linux
+def test_time_that_another_program_takes_from_the_cores_is_recorded(job, slot):
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as hog:
+        try:
+            job()
+            os.sched_setaffinity(hog.pid, slot.share.cores)
+            assert job(fit="time.sleep(1)").report.others_cpu > 0.3
+        finally:
+            hog.kill()
+
+
 @pytest.mark.parametrize(
     ("fit", "cause"),
     [
@@ -140,6 +152,7 @@ def test_cores_are_enforced_even_on_a_job_that_asks_for_more(job):
         ("sys.exit(0)", "sys.exit(0)"),
         ("os._exit(0)", "exited with status 0 in fit()"),
         ("os.kill(os.getpid(), signal.SIGSEGV)", "died of SIGSEGV in fit()"),
+        ("raise OSError(28, os.strerror(28), '/dev/shm')", "No space left on device"),
         ("import not_installed", "ModuleNotFoundError"),
     ],
 )

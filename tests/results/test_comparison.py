@@ -64,11 +64,27 @@ def test_commits_meet_every_verdict(run, main, tmp_path_factory, monkeypatch):
     edited = commit()
     git("revert", "--no-commit", "HEAD")
     commit()
-    assert f"git switch --detach {edited[:10]} && python -m harness run" in main("compare", "HEAD~1", "HEAD")[2]
+    assert f"git switch --detach {edited[:10]} && {{ python -m harness run" in main("compare", "HEAD~1", "HEAD")[2]
     folder = harness.load_run("HEAD").folder
     shutil.copytree(folder, f"{folder}-2")
     assert "Several runs fit HEAD" in main("compare", "HEAD", "HEAD")[2]
     assert "neither a run's folder nor a git revision" in main("compare", "nothing", folder)[2]
+
+
+def test_a_change_that_git_cannot_see_is_never_compared_with_itself(run, main):
+    git("init", "--quiet")
+    Path(".gitignore").write_text("sign.txt")
+    write_adapter("one.py", predict="p = p[:: int(Path(__file__).with_name('sign.txt').read_text())]")
+    commit()
+    Path("sign.txt").write_text("1")
+    folder = run("one.py", repeats=3).folder
+    assert "one and the same run" in main("compare", "HEAD")[1]
+    Path("sign.txt").write_text("-1")
+    run("one.py", repeats=3)
+    status, _, err = main("compare", "HEAD")
+    assert status == 2
+    assert f"{folder}/earlier/1" in err
+    assert main("compare", folder / "earlier/1", folder)[0] == 1
 
 
 def test_features_and_parameters_stay_comparable_and_budgets_and_splits_do_not(run):
