@@ -1,9 +1,12 @@
 """How the harness scales with jobs at a time, with rows and with finished jobs.
 
-python benchmarks/scale.py [jobs] [rows] [results]
+python benchmarks/scale.py [jobs] [rows] [results] [contest]
+
+The last takes a quarter of an hour, and runs only when it is named.
 """
 
 import copy
+import json
 import multiprocessing
 import os
 import resource
@@ -65,13 +68,31 @@ def results(folder: Path) -> None:
     print(f"from job to job in a run of 600: {gaps[:100].mean():.3f} s at first, {gaps[-100:].mean():.3f} s at last")
 
 
+def contest(folder: Path) -> None:
+    """The default adapters on a log of the DataDays' size, two at a time."""
+    os.environ["HARNESS_DATA"] = str(folder)
+    _in_new_process(click_log.write, folder / "ctr", 3_600_000)
+    run = harness.run("ctr:rows=none", budget=240, repeats=1, jobs=2, out=folder / "run")
+    print(run.leaderboard())
+    for job in run.scores.query("job != 'none'").itertuples():
+        description = json.loads((run.folder / "jobs" / job.job / "job.json").read_text())["report"]["description"]
+        print(
+            job.adapter,
+            {key: description[key] for key in ("model", "models", "rows", "cut_short") if key in description},
+        )
+    print(f"the harness's own peak: {_peak_mb():.0f} MB")
+
+
+def _peak_mb() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
 def _stages() -> str:
     told, began = [], time.perf_counter()
 
     def done(stage: str) -> None:
         nonlocal began
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        told.append(f"{stage} {time.perf_counter() - began:.2f} s, {peak:.0f} MB")
+        told.append(f"{stage} {time.perf_counter() - began:.2f} s, {_peak_mb():.0f} MB")
         began = time.perf_counter()
 
     done("before")
@@ -93,7 +114,7 @@ def _in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 if __name__ == "__main__":
-    parts = {"jobs": jobs, "rows": rows, "results": results}
-    for part in sys.argv[1:] or parts:
+    parts = {"jobs": jobs, "rows": rows, "results": results, "contest": contest}
+    for part in sys.argv[1:] or list(parts)[:3]:
         with tempfile.TemporaryDirectory() as temporary:
             parts[part](Path(temporary))
