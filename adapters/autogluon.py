@@ -14,6 +14,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from autogluon.core.callbacks import AbstractCallback
 from autogluon.tabular import TabularPredictor
 from autogluon.tabular.models import RFModel
 
@@ -31,7 +32,7 @@ _FAMILIES = {
     "NeuralNetFastAI": "fastai.tabular.all",
 }
 #: AutoGluon places groups in folds one at a time, so more than this many are first merged into this many.
-_MOST_GROUPS = 2000
+_MOST_GROUPS = 500
 
 
 def _importable(module: str) -> bool:
@@ -43,6 +44,19 @@ def _importable(module: str) -> bool:
 
 
 _MISSING = [family for family, module in _FAMILIES.items() if not _importable(module)]
+
+
+class _SkipWhenLate(AbstractCallback):
+    """AutoGluon would save its whole state once for each of the hundred models that it has no time left for."""
+
+    def __init__(self, budget: float) -> None:
+        super().__init__()
+        self.budget = budget
+
+    def _before_model_fit(
+        self, trainer: Any, model: Any, time_limit: float | None = None, stack_name: str = "core", level: int = 1
+    ) -> tuple[bool, bool]:
+        return False, stack_name == "core" and time_limit is not None and time_limit < 0.01 * self.budget
 
 
 class AutoGluon(Adapter):
@@ -79,6 +93,7 @@ class AutoGluon(Adapter):
                 dynamic_stacking=False,
                 num_stack_levels=self.stack_levels,
                 validation_structure=None if context.groups is None else {"group_on": "group"},
+                callbacks=[_SkipWhenLate(context.budget)],
                 num_cpus=context.cores,
                 num_gpus=0,
                 memory_limit=context.memory_mb / 1024,

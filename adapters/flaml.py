@@ -15,12 +15,14 @@ import contextlib
 import math
 import time
 from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import catboost  # noqa: F401  FLAML would import it within the budget.
 import numpy as np
 import pandas as pd
 from flaml import AutoML
+from flaml.automl.model import CatBoostEstimator
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import PredefinedSplit
 
@@ -33,6 +35,8 @@ _METRICS = {"auc": "roc_auc", "logloss": "log_loss"}
 _LEARNERS = ("lgbm", "rf", "xgboost", "extra_tree", "xgb_limitdepth", "sgd", "catboost", "lrl1")
 #: FLAML's group splits ignore the labels. With fewer groups than this, a class could be absent from one side.
 _UNSTRATIFIED_GROUPS = 100
+#: The solver of `lrl1` cannot be interrupted, so a trial of it starts only if it would end in time at this speed.
+_SAGA_SECONDS_PER_CELL = 2e-6
 
 
 class Flaml(Adapter):
@@ -55,6 +59,8 @@ class Flaml(Adapter):
         table = self.handover(X)
         seed = {"domain": context.seed}
         self.automl = _RefitInBudget()
+        self.automl.add_learner("catboost", _TimedCatBoost)
+        self.automl.outputs = 1 if y.max() == 1 else y.max() + 1
         with contextlib.chdir(context.workdir):  # CatBoost writes into the current folder.
             self.automl.fit(
                 table,
@@ -102,8 +108,20 @@ class _Folds(PredefinedSplit):
     shuffle = False
 
 
+class _TimedCatBoost(CatBoostEstimator):
+    """FLAML 2.8 gives each trial a deadline, and applies it to every booster but this one."""
+
+    @classmethod
+    def _callbacks(cls, start_time: float, deadline: float, free_mem_ratio: float | None) -> list[Any]:
+        in_time = SimpleNamespace(after_iteration=lambda info: time.time() < deadline)
+        return [*super()._callbacks(start_time, deadline, free_mem_ratio), in_time]
+
+
 class _RefitInBudget(AutoML):
     """FLAML searches until the budget is spent and then refits the winner without a limit. This refits within it."""
+
+    #: The weight vectors of a linear model.
+    outputs = 1
 
     def _search_sequential(self) -> None:
         state = self._state
@@ -132,4 +150,7 @@ class _RefitInBudget(AutoML):
         if trial < 0.1:
             return None
         state.time_budget = state.time_from_start + trial
-        return super()._select_estimator(estimator_list)
+        rows, columns = state.data_size
+        if _SAGA_SECONDS_PER_CELL * rows * columns * passes * self.outputs > trial:
+            estimator_list = [name for name in estimator_list if name != "lrl1"]
+        return super()._select_estimator(estimator_list) if estimator_list else None

@@ -3,6 +3,7 @@
 python benchmarks/overhead.py
 """
 
+import shutil
 import statistics
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import time
 from pathlib import Path
 
 import harness
+from harness import plugins
 
 FOREST = Path(__file__).with_name("forest.py").resolve()
 HARNESS = [sys.executable, "-m", "harness"]
@@ -41,6 +43,12 @@ def main() -> None:
         print(
             f"{dataset}: {first:.2f} s for the first job, {(all_of_them - first) / (MANY - FEW):.3f} s for each further"
         )
+    with tempfile.TemporaryDirectory() as folder:
+        # As many jobs as the default run has, on its data, but quick to make.
+        adapters = [shutil.copy(plugins.find("adapters")["constant"], Path(folder, f"idle{n}.py")) for n in range(7)]
+        command = [*HARNESS, "run", "--adapters", ",".join(map(str, adapters))]
+        times = [seconds(*command, folder=folder) for _ in range(4)]
+        print(f"repeating a finished run of 105 jobs: {statistics.median(times[1:]):.2f} s (median of 3)")
 
 
 if __name__ == "__main__":

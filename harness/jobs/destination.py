@@ -86,6 +86,10 @@ def continued(folder: Path, info: dict[str, Any]) -> dict[str, Any]:
                         "Repeat its settings to continue or extend it, or give another --out.")  # fmt: skip
     # Asking for fewer repeats runs fewer, and drops none that are finished.
     info = info | {"settings": now | {"repeats": max(was["repeats"], now["repeats"]), "fresh": was["fresh"]}}
+    for name, dataset in old["datasets"].items():
+        # A constant's scores follow from the labels. A simulation's ceiling does not.
+        if old["scoring"] == info["scoring"] and not (dataset["simulated"] or info["datasets"][name]["simulated"]):
+            info["datasets"][name]["splits"] = dataset["splits"]
     # Repeating a command, or committing its tables, leaves them as they are.
     if all(old[name] == info[name] for name in ("dirty", "adapters")) and old["code"][:1] == info["code"][:1]:
         return info | {name: old[name] for name in ("started", "commit")}

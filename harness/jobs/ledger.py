@@ -8,11 +8,11 @@ import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import sklearn
 
 from harness import files
 from harness.data.task import Task
@@ -85,7 +85,9 @@ class Ledger:
         self._unsaved = False
         self._next_save = 0.0
         for repeat in repeats:
-            info["datasets"][repeat.task.name]["splits"].append(_describe_split(repeat))
+            splits = info["datasets"][repeat.task.name]["splits"]
+            if repeat.fingerprint not in [known["fingerprint"] for known in splits[repeat.number : repeat.number + 1]]:
+                splits[repeat.number :] = [_describe_split(repeat)]
 
     def add(self, job: Job, record: Record) -> dict[str, Any]:
         report, description = record.report, record.report.description
@@ -145,7 +147,7 @@ class Ledger:
 
 @cache
 def _scoring_code() -> str:
-    return fingerprint(of_files([Path(__file__), Path(metrics.__file__)]), sklearn.__version__)
+    return fingerprint(of_files([Path(__file__), Path(metrics.__file__)]), version("scikit-learn"))
 
 
 def _score(repeat: Repeat, probabilities: np.ndarray) -> metrics.Scores:
@@ -164,7 +166,10 @@ def _describe_split(repeat: Repeat) -> dict[str, Any]:
     if truth is not None:
         references["ceiling"] = np.column_stack([1 - truth[split.test], truth[split.test]])
     scores = {name: _score(repeat, probabilities).values for name, probabilities in references.items()}
-    return {"fingerprint": repeat.fingerprint, "train": len(split.train), "test": len(split.test), **scores}
+    # What one more right call adds to kappa.
+    step = round(1 / len(split.test) / float(1 - _shares(repeat) @ _shares(repeat)), 8)
+    sizes = {"train": len(split.train), "test": len(split.test), "kappa_step": step}
+    return {"fingerprint": repeat.fingerprint, **sizes, **scores}
 
 
 def _line(text: str) -> str:

@@ -14,7 +14,7 @@ from harness.results import formats, verdicts
 from harness.results.differences import differences
 from harness.results.folder import Run
 from harness.results.formats import Section
-from harness.results.standings import Job, jobs_by_row
+from harness.results.standings import Job, jobs_by_row, step_of
 from harness.results.verdicts import Pairing
 from harness.scoring import METRICS
 from harness.text import counted
@@ -110,7 +110,8 @@ def compare(a: Run, b: Run, metric: str | None = None, margin: float = MARGIN) -
                     row |= dict(zip(("before", "after", "verdict", "reason"), (*scores, *verdict), strict=True))
                 else:
                     assert before and after
-                    paired.append((row, Pairing(judged, [(before[one], after[one]) for one in before if one in after])))
+                    pairs = [(before[one], after[one]) for one in before if one in after]
+                    paired.append((row, Pairing(judged, pairs, step_of(judged, facts))))
 
     for (row, pairing), found in zip(paired, verdicts.judge([one for _, one in paired], margin), strict=True):
         row |= _measures(pairing) | {"verdict": found.word, "reason": found.reason, "p_value": found.p_value}

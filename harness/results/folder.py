@@ -44,7 +44,7 @@ _SHAPE = {
     "run": "started command commit dirty code scoring",
     "settings": "budget grace repeats seed test_size split cores memory_mb fresh",
     "datasets": "source rows columns classes metric simulated labels features warnings splits",
-    "splits": "fingerprint train test constant",
+    "splits": "fingerprint train test kappa_step constant",
     "adapters": "parameters source package",
     "provenance": "python processor java packages files pinned",
 }

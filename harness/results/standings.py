@@ -110,6 +110,11 @@ def summaries(all_boards: Sequence[Board]) -> list[Summary]:
     return found
 
 
+def step_of(metric: str, dataset: dict[str, Any]) -> float:
+    """The least by which a metric can move on a dataset, or 0 where that is too little to matter."""
+    return float(dataset["splits"][0]["kappa_step"]) if metric.startswith("kappa") else 0.0
+
+
 def _board(name: str, budget: float, facts: dict[str, Any], jobs: dict[str, dict[int, Job]]) -> Board:
     # An adapter that skips only some splits has failed on them: it must not get to pick its own.
     unranked = {
@@ -142,7 +147,7 @@ def _board(name: str, budget: float, facts: dict[str, Any], jobs: dict[str, dict
 
     standings = []
     for adapter, rank in zip(order, _ranks([loss[adapter] for adapter in order]), strict=True):
-        difference = estimate(values[adapter][metric] - values[order[0]][metric], ratio)
+        difference = estimate(values[adapter][metric] - values[order[0]][metric], ratio, step_of(metric, facts))
         verdict = "failed" if failed[adapter] else _verdict(difference, leads=adapter == order[0])
         standings.append(
             Standing(adapter, shared[adapter], values[adapter], estimates[adapter], rank, difference, verdict)

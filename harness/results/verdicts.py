@@ -19,6 +19,7 @@ class Pairing:
 
     metric: str
     pairs: Sequence[tuple[Job, Job]]
+    step: float = 0.0
 
     @property
     def scored(self) -> list[tuple[Job, Job]]:
@@ -27,7 +28,7 @@ class Pairing:
     @property
     def difference(self) -> Estimate:
         """With the plain paired error: the question is whether the score on this very data moved."""
-        return estimate([after[self.metric] - before[self.metric] for before, after in self.scored])
+        return estimate([after[self.metric] - before[self.metric] for before, after in self.scored], step=self.step)
 
     @property
     def rerun(self) -> bool:

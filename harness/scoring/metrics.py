@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from sklearn.metrics import average_precision_score, roc_auc_score
 
 _EPSILON = 1e-15
 
@@ -18,6 +17,9 @@ class Scores:
 
 def score(y: np.ndarray, probabilities: np.ndarray, shares: np.ndarray, lists: np.ndarray | None = None) -> Scores:
     """`shares` holds each class's share of the training rows."""
+    # Importing this takes over a second, and a finished run has nothing to score.
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
     classes = probabilities.shape[1]
     own = np.clip(probabilities[np.arange(len(y)), y], _EPSILON, 1)
     values = {"logloss": -np.log(np.sort(own)).mean()}

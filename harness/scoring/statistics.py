@@ -33,16 +33,20 @@ class Estimate:
         return float(special.stdtrit(self.repeats - 1, level))
 
 
-def estimate(values: ArrayLike, test_to_train: float = 0.0) -> Estimate:
+def estimate(values: ArrayLike, test_to_train: float = 0.0, step: float = 0.0) -> Estimate:
     """Leaves out the splits without a value.
 
     With the ratio of test to training rows, the variance is Nadeau and Bengio's, which allows for the overlap of the
     splits and so speaks of new data. Without it, the error is the plain one, which speaks of this data alone.
+
+    Values that move in steps, as kappa does, can agree by luck. Their spread is taken to be no less than rounding to
+    `step` would cause, unless all are zero.
     """
     known = np.asarray(values, dtype=float)
     known = known[~np.isnan(known)]
     n = len(known)
-    error = np.sqrt(known.var(ddof=1) * (1 / n + test_to_train)) if n > 1 else np.nan
+    least = step**2 / 6 * known.any()
+    error = np.sqrt(max(known.var(ddof=1), least) * (1 / n + test_to_train)) if n > 1 else np.nan
     return Estimate(float(known.mean()) if n else np.nan, float(error), n)
 
 

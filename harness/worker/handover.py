@@ -1,4 +1,4 @@
-"""The rows that an adapter gets, and their way to it: Arrow files, which any release of pandas can read."""
+"""The rows that an adapter gets, and their way to it: NumPy and Arrow files, which any release of pandas can read."""
 
 from __future__ import annotations
 
@@ -47,19 +47,19 @@ def take(frame: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
 
 
 def write_training(folder: Path, training: Training) -> None:
-    _write(training.X, folder / "train.arrow")
-    if training.side is not None:
-        _write(training.side, folder / "side.arrow")
+    _write(training.X, folder / "train")
+    if training.side is not None and training.side.shape[1]:
+        _write(training.side, folder / "side")
     arrays: dict[str, Any] = {"y": training.y, "groups": training.groups, "lists": training.lists}
     np.savez(folder / "train.npz", **{name: array for name, array in arrays.items() if array is not None})
     (folder / "roles.json").write_text(json.dumps(dict(training.roles)))
 
 
 def read_training(folder: Path) -> Training:
-    side = folder / "side.arrow"
+    side = folder / "side"
     with np.load(folder / "train.npz") as arrays:
         return Training(
-            X=_read(folder / "train.arrow"),
+            X=_read(folder / "train"),
             side=_read(side) if side.exists() else None,
             roles=json.loads((folder / "roles.json").read_text()),
             **arrays,
@@ -68,20 +68,36 @@ def read_training(folder: Path) -> Training:
 
 def write_test(folder: Path, X: pd.DataFrame) -> None:
     """Called only once `fit` has returned."""
-    _write(X, folder / "test.partial")
-    (folder / "test.partial").rename(folder / "test.arrow")
+    _write(X, folder / "partial")
+    (folder / "partial").rename(folder / "test")
 
 
 def await_test(folder: Path) -> pd.DataFrame:
-    while not (folder / "test.arrow").exists():
+    while not (folder / "test").exists():
         time.sleep(0.002)
-    return _read(folder / "test.arrow")
+    return _read(folder / "test")
 
 
-def _write(frame: pd.DataFrame, path: Path) -> None:
-    frame.to_feather(path, compression="uncompressed")
+def _write(frame: pd.DataFrame, folder: Path) -> None:
+    """Floats go as whole arrays: Arrow converts column by column, which takes a third of a second on a wide table."""
+    formats = np.array([dtype.name if dtype in (np.float32, np.float64) else "arrow" for dtype in frame.dtypes])
+    folder.mkdir()
+    (folder / "columns.json").write_text(json.dumps(dict(zip(frame.columns, formats, strict=True))))
+    for name in set(formats):
+        part = frame.loc[:, formats == name]
+        if name == "arrow":
+            part.to_feather(folder / name, compression="uncompressed")
+        else:
+            np.save(folder / name, part.to_numpy())
 
 
-def _read(path: Path) -> pd.DataFrame:
-    # Arrow lends some columns read-only, and an adapter may change its rows in place.
-    return pd.read_feather(path).copy()
+def _read(folder: Path) -> pd.DataFrame:
+    formats = pd.Series(json.loads((folder / "columns.json").read_text()))
+    parts = [
+        # A copy, since Arrow lends some columns read-only, and an adapter may change its rows in place.
+        pd.read_feather(folder / name).copy()
+        if name == "arrow"
+        else pd.DataFrame(np.load(folder / f"{name}.npy"), columns=formats.index[formats == name], copy=False)
+        for name in formats.unique()
+    ]
+    return parts[0] if len(parts) == 1 else pd.concat(parts, axis=1)[formats.index]

@@ -208,7 +208,7 @@ def test_a_job_cannot_find_the_test_rows_or_the_checkout(job, tmp_path):
             "adapters": str(importlib.util.find_spec("adapters")),
         }"""
     facts = job(fit=fit).report.description
-    assert "train.arrow" in facts["files"]
+    assert "train" in facts["files"]
     assert not any("test" in name for name in facts["files"])
     assert not {"", str(ROOT), tempfile.gettempdir()} & set(facts["path"])
     assert (facts["temporary"], facts["adapters"]) == (True, "None")

@@ -55,7 +55,8 @@ def make(folder, skills, repeats=3, budgets=(1,), classes=2, metric="auc", statu
     dataset = {"source": "Made up", "rows": 2000, "columns": 3, "classes": list("abcde")[:classes], "metric": metric}
     dataset |= {"simulated": False, "labels": "l", "features": "f", "warnings": []}
     dataset["splits"] = [
-        {"fingerprint": f"s{n}", "train": 1600, "test": 400, "constant": constant} for n in range(repeats)
+        {"fingerprint": f"s{n}", "train": 1600, "test": 400, "kappa_step": 0.005, "constant": constant}
+        for n in range(repeats)
     ]
     settings = {"budget": list(budgets), "grace": None, "repeats": repeats, "seed": 0, "test_size": 0.2}
     settings |= {"split": "grouped", "cores": cores, "memory_mb": 512, "fresh": False}

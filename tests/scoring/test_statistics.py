@@ -31,5 +31,11 @@ def test_one_repeat_has_no_interval_and_equal_values_no_doubt():
     assert (estimate([0, 0]).p_value, estimate([0.25, 0.25]).p_value) == (1, 0)
 
 
+def test_two_differences_of_one_step_are_no_certainty():
+    assert estimate([0.012, 0.012], 1 / 4, step=0.006).p_value > 0.05
+    assert estimate([0, 0], step=0.006).half_width == 0
+    assert estimate(B - A, step=0.006) == estimate(B - A)
+
+
 def test_holm():
     assert holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from harness.results.leaderboard import interval
-from harness.results.standings import Board, Standing
+from harness.results.standings import Board, Standing, step_of
 from harness.scoring import direction
 from harness.scoring.statistics import ALPHA, estimate
 
@@ -23,7 +23,8 @@ def table(board: Board) -> dict[str, list[Pair | None]]:
 
 
 def _pair(board: Board, row: Standing, other: Standing) -> Pair:
-    difference = estimate(row.values[board.metric] - other.values[board.metric], board.test_to_train)
+    gaps = row.values[board.metric] - other.values[board.metric]
+    difference = estimate(gaps, board.test_to_train, step_of(board.metric, board.facts))
     if row.failed or other.failed:
         # A stand-in's scores widen the interval, so that a crash would pass for a draw.
         verdict = "failed"
