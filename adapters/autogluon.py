@@ -19,7 +19,7 @@ from autogluon.tabular import TabularPredictor
 from autogluon.tabular.models import RFModel
 
 from harness import Adapter, Context
-from harness.adapters.learners.grouping import arrange
+from harness.adapters.learners.grouping import arrange, fold_numbers
 from harness.adapters.learners.handover import Handover
 
 _METRICS = {"auc": "roc_auc", "logloss": "log_loss"}
@@ -31,8 +31,7 @@ _FAMILIES = {
     "NeuralNetTorch": "torch",
     "NeuralNetFastAI": "fastai.tabular.all",
 }
-#: AutoGluon places groups in folds one at a time, so more than this many are first merged into this many.
-_MOST_GROUPS = 500
+_FOLDS = 8
 
 
 def _importable(module: str) -> bool:
@@ -75,13 +74,20 @@ class AutoGluon(Adapter):
         self.codes = list(range(y.max() + 1))
         self.handover = Handover(X, embed_text=False, seed=context.seed)
         rows, groups = arrange(y, context.groups, context.seed)
-        table = self.handover(X.iloc[rows]).assign(label=y[rows], group=groups % _MOST_GROUPS)
+        table = self.handover(X.iloc[rows]).assign(label=y[rows], group=groups)
+        grouped = context.groups is not None
+        # `validation_structure` gives each of the hundred bagged models its own copy of all folds' row numbers.
+        own_folds = grouped and not self.preset.startswith("medium")
+        if own_folds:
+            table["group"] = fold_numbers(y[rows], groups, _FOLDS)
         self.predictor = TabularPredictor(
             label="label",
             problem_type="binary" if len(self.codes) == 2 else "multiclass",
             eval_metric=_METRICS[context.metric],
             path=str(context.workdir / "autogluon"),
-            learner_kwargs={"random_state": context.seed, "ignored_columns": ["group"], "label_count_threshold": 1},
+            groups="group" if own_folds else None,
+            learner_kwargs={"random_state": context.seed, "label_count_threshold": 1}
+            | ({} if own_folds else {"ignored_columns": ["group"]}),
         )
         # A forest compares its speed with the time limit only if it expects to be large. This makes each one do so.
         with patch.object(RFModel, "_expected_mem_usage", return_value=math.inf):
@@ -92,7 +98,7 @@ class AutoGluon(Adapter):
                 time_limit=max(0.5, context.seconds_left() - min(1 + 0.02 * context.budget, 0.2 * context.budget)),
                 dynamic_stacking=False,
                 num_stack_levels=self.stack_levels,
-                validation_structure=None if context.groups is None else {"group_on": "group"},
+                validation_structure={"group_on": "group"} if grouped and not own_folds else None,
                 callbacks=[_SkipWhenLate(context.budget)],
                 num_cpus=context.cores,
                 num_gpus=0,

@@ -146,6 +146,8 @@ class _RefitInBudget(AutoML):
         refit = 0.0
         if self._best_estimator:
             refit = self._search_states[self._best_estimator].est_retrain_time(self.data_size_full) / passes
+        # From a small sample of a large table the estimate is far too high, and would end the search at once.
+        refit = min(refit, self._seconds / 4)
         trial = min(left - 1.1 * refit, left * passes / (passes + 1.2))
         if trial < 0.1:
             return None
