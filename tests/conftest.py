@@ -10,6 +10,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    """In the checkout, its `adapters` and `datasets` would stand in for the installed ones."""
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture
 def project(tmp_path, tmp_path_factory, monkeypatch):
     """A user's working folder with `t.csv` in it, and temporary and cache folders of this test's own."""
@@ -18,7 +24,6 @@ def project(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", temporary)
     monkeypatch.setenv("HARNESS_ENVS", str(tmp_path_factory.mktemp("environments")))
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path.parent))
-    monkeypatch.chdir(tmp_path)
     table().to_csv("t.csv", index=False)
     return tmp_path
 

@@ -167,7 +167,8 @@ def _unpaired(
         "cores": a.info["settings"]["cores"] == b.info["settings"]["cores"],
     }
     if others := [name for name, holds in same.items() if not holds]:
-        regrouped = same["labels"] and not same["splits"] and old["features"] != new["features"]
+        alike = all(a.info["settings"][name] == b.info["settings"][name] for name in ("seed", "test_size", "split"))
+        regrouped = alike and same["labels"] and not same["splits"] and old["features"] != new["features"]
         hint = "where new features tell identical rows apart, use --group or --split random" if regrouped else ""
         return "not comparable", "; ".join(filter(None, [f"other {', '.join(others)}", hint, failing]))
     return None

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from harness.fingerprint import fingerprint
 
-_PROSE = {".md", ".rst", ".html", ".png", ".svg", ".pdf"}
+_NOT_CODE = {".md", ".rst", ".html", ".png", ".svg", ".pdf", ".pyc"}
 _CODE = {".py", ".toml"}
 
 
@@ -77,6 +77,6 @@ def _fingerprint(blobs: dict[str, str]) -> str:
         {
             path: blob
             for path, blob in blobs.items()
-            if not path.startswith((*runs, "results/")) and PurePosixPath(path).suffix not in _PROSE
+            if not path.startswith((*runs, "results/")) and PurePosixPath(path).suffix not in _NOT_CODE
         }
     )

@@ -45,10 +45,14 @@ def _import_file(path: Path) -> ModuleType:
     elif importlib.util.find_spec(name):
         name = f"adapter_{name}"
 
-    if path.parent in (builtin, builtin.parent):
+    if path.parent == builtin or (path.parent / "harness" / "__init__.py").exists():
         sys.meta_path.append(_Neighbours(path))
     else:
-        # Last, so that a file may be named after the package that it wraps.
+        # Last, so that a file may be named after the package that it wraps. Only a namespace package, such as
+        # autogluon, would still lose to it.
+        for installed in (PathFinder.find_spec(file.stem) for file in path.parent.glob("*.py")):
+            if installed and installed.origin is None:
+                sys.modules.setdefault(installed.name, importlib.util.module_from_spec(installed))
         sys.path.append(str(path.parent))
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec and spec.loader

@@ -54,9 +54,10 @@ class Tracer:
             return
         if path.startswith(self._installed) and not path.startswith(self._package):
             return
-        if "/__pycache__/" in path and path.endswith(".pyc") and not writing:
-            self._opened(importlib.util.source_from_cache(path), writing=False)
-            if not path.startswith(self._package):
+        if "/__pycache__/" in path:
+            if path.endswith(".pyc") and not writing:
+                self._opened(importlib.util.source_from_cache(path), writing=False)
+            if not path.startswith(self._package) and ".pyc" in Path(path).suffixes:
                 # Bytecode is matched to its source by size and second, which a quick edit can leave the same.
                 raise FileNotFoundError(path)
         elif path.endswith(_MODULE_SUFFIXES) or path.startswith(self._beside):

@@ -53,6 +53,15 @@ def test_two_releases_run_side_by_side_and_a_failed_install_fails_alone(run, pro
     assert run("mine", repeats=1).scores["model"].item() == "1.0"
 
 
+def test_a_file_may_be_named_after_the_namespace_package_that_it_wraps(run, project, monkeypatch):
+    (project / "site/wrapped").mkdir(parents=True)
+    (project / "site/wrapped/part.py").touch()
+    monkeypatch.setenv("PYTHONPATH", str(project / "site"))
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    assert run(write_adapter("wrapped.py", top="import wrapped.part"), repeats=1).scores["status"].item() == "ok"
+    assert not list(project.rglob("*.pyc"))
+
+
 def test_a_built_in_adapter_installs_nothing_unasked(project):
     assert not [one.name for one in adapters.resolve(["all"]) if one.requirements and one.may_install]
     builtin = adapters.resolve_one("flaml")
