@@ -17,6 +17,7 @@ import time
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
+from unittest.mock import patch
 
 import catboost  # noqa: F401  FLAML would import it within the budget.
 import numpy as np
@@ -59,9 +60,9 @@ class Flaml(Adapter):
         table = self.handover(X)
         seed = {"domain": context.seed}
         self.automl = _RefitInBudget()
-        self.automl.add_learner("catboost", _TimedCatBoost)
         self.automl.outputs = 1 if y.max() == 1 else y.max() + 1
-        with contextlib.chdir(context.workdir):  # CatBoost writes into the current folder.
+        # CatBoost writes into the current folder.
+        with contextlib.chdir(context.workdir), patch.object(CatBoostEstimator, "_callbacks", _until_deadline):
             self.automl.fit(
                 table,
                 y,
@@ -108,13 +109,9 @@ class _Folds(PredefinedSplit):
     shuffle = False
 
 
-class _TimedCatBoost(CatBoostEstimator):
-    """FLAML 2.8 gives each trial a deadline, and applies it to every booster but this one."""
-
-    @classmethod
-    def _callbacks(cls, start_time: float, deadline: float, free_mem_ratio: float | None) -> list[Any]:
-        in_time = SimpleNamespace(after_iteration=lambda info: time.time() < deadline)
-        return [*super()._callbacks(start_time, deadline, free_mem_ratio), in_time]
+def _until_deadline(start_time: float, deadline: float, free_mem_ratio: float | None) -> list[Any]:
+    """CatBoost's callbacks. FLAML 2.8 gives each trial a deadline, and applies it to every booster but this one."""
+    return [SimpleNamespace(after_iteration=lambda info: time.time() < deadline)]
 
 
 class _RefitInBudget(AutoML):
@@ -131,9 +128,8 @@ class _RefitInBudget(AutoML):
             state.time_from_start = time.time() - self._start_time_flag
             state.time_budget = max(self._seconds, state.time_from_start + 1)
             config = self._search_states[self._best_estimator].best_config
-            self._trained_estimator, _ = state._train_with_config(
-                self._best_estimator, config, self.data_size_full, is_retrain=True
-            )
+            # Not as `is_retrain`, under which a forest cannot take a deadline.
+            self._trained_estimator, _ = state._train_with_config(self._best_estimator, config, self.data_size_full)
             state.retrain_final = False
 
     def _select_estimator(self, estimator_list: list[str]) -> str | None:

@@ -6,6 +6,7 @@ job and removes its scratch folder.
 
 import contextlib
 import dataclasses
+import faulthandler
 import functools
 import importlib
 import json
@@ -76,6 +77,7 @@ def _become_job(order: Order, scratch: Path, tracer: Tracer, events: int, output
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(output, 1)
     os.dup2(output, 2)
+    faulthandler.register(signal.SIGUSR1)
     # If the machine runs out of memory before the watch looks, the kernel should take the job and not the harness.
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")

@@ -67,6 +67,7 @@ class Watch:
         while self._report.peak_memory_mb <= self._order.memory_mb:
             limit = self._order.deadlines[self._phase]
             if time.monotonic() - self._since > limit:
+                self._log_stack(announce)
                 return "timeout", f"killed after {limit:g} s in {PHASES[self._phase]}"
             self._reap()
             # The pipe of events closes as the job ends, a moment before it can be reaped.
@@ -81,6 +82,14 @@ class Watch:
             if time.monotonic() >= self._next_look:
                 self._look()
         return "memory", ""
+
+    def _log_stack(self, announce: Callable[[str], None]) -> None:
+        """Has the job print where it is stuck."""
+        with contextlib.suppress(OSError):
+            os.kill(self._pid, signal.SIGUSR1)
+        time.sleep(0.05)
+        if self._output in self._open and select.select([self._output], [], [], 0)[0]:
+            self._read(self._output, announce)
 
     def _read(self, pipe: int, announce: Callable[[str], None]) -> None:
         data = os.read(pipe, 2**16)

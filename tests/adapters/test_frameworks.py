@@ -34,6 +34,11 @@ def test_it_learns_an_awkward_table_with_groups(project, framework):
     assert (workers(), scratch_folders()) == ([], [])
 
 
+@pytest.mark.parametrize("learner", ["rf", "catboost"])
+def test_flaml_refits_a_forest_and_stops_a_catboost_that_would_go_on_for_minutes(learner):
+    checks.assert_passes(f"flaml:learners={learner}", "unseen-categories", budget=2)
+
+
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_it_keeps_twelve_classes_in_order(framework):
     (result,) = checks.check(framework, ["many-classes"], budget=4)
