@@ -2,7 +2,7 @@
 
 python benchmarks/scale.py [jobs] [rows] [results] [contest]
 
-The last takes a quarter of an hour, and runs only when it is named.
+The last takes about twelve minutes, and runs only when it is named.
 """
 
 import copy
@@ -31,9 +31,9 @@ from harness.scoring.metrics import mean_average_precision, score
 
 def jobs(folder: Path) -> None:
     """The forest does a fixed amount of work, so a faster run cannot hide behind a time budget."""
-    options = ["--datasets", "news", "--adapters", f"{FOREST}:trees=100", "--repeats", "4", "--cores", "1", "--fresh"]
+    options = ["--datasets", "news", "--adapters", f"{FOREST}:trees=100", "--repeats", "8", "--cores", "1", "--fresh"]
     one, two = (seconds(*HARNESS, "run", *options, "--jobs", count, folder=str(folder)) for count in "12")
-    print(f"4 jobs on one core each: {one:.1f} s one at a time, {two:.1f} s two at a time, speed-up {one / two:.2f}")
+    print(f"8 jobs on one core each: {one:.1f} s one at a time, {two:.1f} s two at a time, speed-up {one / two:.2f}")
 
 
 def rows(folder: Path) -> None:
@@ -88,6 +88,8 @@ def _peak_mb() -> float:
 
 
 def _stages() -> str:
+    import sklearn.metrics  # noqa: F401  Scoring would otherwise be charged for this import.
+
     told, began = [], time.perf_counter()
 
     def done(stage: str) -> None:

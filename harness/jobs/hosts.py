@@ -68,6 +68,8 @@ class Machine(Host):
         return found if isinstance(found, Report) else [found]
 
     def probe(self, adapter: AdapterSpec, limits: Limits) -> Report:
+        for slot in self._slots:
+            slot.warm(self._installed[adapter].interpreter)
         return self._installed[adapter].probe(self._slots[0], limits)
 
     def attempt(self, lane: Slot, job: Job, on_phase: Callable[[str], None]) -> Attempt:

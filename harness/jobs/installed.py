@@ -29,8 +29,8 @@ class Installed:
         #: What it runs with, or why it cannot run.
         self.environment: Environment | Report
         try:
-            self._interpreter = interpreter_for(adapter, build)
-            self.environment = self._interpreter.environment()
+            self.interpreter = interpreter_for(adapter, build)
+            self.environment = self.interpreter.environment()
         except Skip as reason:
             self.environment = Report("skipped", str(reason))
         except InstallFailed as cause:
@@ -48,8 +48,8 @@ class Installed:
     ) -> Attempt:
         if isinstance(self.environment, Report):
             return Attempt(Outcome(self.environment))
-        outcome = slot.run(self._adapter, self._interpreter, limits, work, on_phase)
+        outcome = slot.run(self._adapter, self.interpreter, limits, work, on_phase)
         if outcome.report.status == "skipped" or not outcome.trace:
             return Attempt(outcome)
         provenance = Provenance.traced(outcome, self._adapter, self.environment)
-        return Attempt(outcome, provenance, provenance.change_in(self._interpreter.environment()))
+        return Attempt(outcome, provenance, provenance.change_in(self.interpreter.environment()))

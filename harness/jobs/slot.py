@@ -118,6 +118,10 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
+    def warm(self, interpreter: Interpreter) -> None:
+        """Starts the warden now, so that it does its imports while something else goes on."""
+        self._warden(interpreter)
+
     def claim_cores(self) -> bool:
         """Moves the share onto cores that no other job on this machine has, if there are enough."""
         self._core_locks = self._core_locks or resources.claim_cores(self.share)
