@@ -1,5 +1,6 @@
 """Ties runs to the code that made them, through git."""
 
+import itertools
 import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ class Code:
 
     commit: str | None = None
     dirty: bool = False
-    #: Of the code, then of the code with the untracked tables and source files, which may get committed with it.
+    #: Of the code, then of the code with each set of untracked files that may get committed with it.
     fingerprints: tuple[str, ...] = ()
 
 
@@ -45,7 +46,7 @@ def code_at(commit: str) -> str:
 def working_tree(used: Iterable[Path] = ()) -> Code:
     """`used` are the files that a run names. Source files among them are code even while git does not track them."""
     top, commit = git("rev-parse", "--show-toplevel"), commit_of("HEAD")
-    if not top or not commit:
+    if not top:
         return Code()
     root = Path(top).resolve()
     entries = (entry.split("\t", 1) for entry in _paths("-C", top, "ls-files", "-sz"))
@@ -56,15 +57,19 @@ def working_tree(used: Iterable[Path] = ()) -> Code:
     tables = [path for path in untracked if root / path in used and path not in sources]
     changed = _paths("-C", top, "ls-files", "-mz") + [path for path in sources if root / path in used]
 
-    present = [path for path in {*changed, *sources, *tables} if (root / path).is_file()]
+    # What `git add --all` would take, unless that is more than anyone commits.
+    sizes = itertools.accumulate((root / path).lstat().st_size + 2**14 for path in untracked)
+    everything = untracked if all(size < 2**26 for size in sizes) else []
+
+    present = [path for path in {*changed, *sources, *tables, *everything} if (root / path).is_file()]
     hashes = git("-C", top, "hash-object", "--stdin-paths", input="\n".join(present)) or ""
     now = dict(zip(present, hashes.split(), strict=False))
     kept = {path: blob for path, blob in blobs.items() if path not in changed}
     states = [
         _fingerprint(kept | {path: now[path] for path in changed + more if path in now})
-        for more in ([], sources, tables, sources + tables)
+        for more in ([], sources, tables, sources + tables, everything)
     ]
-    return Code(commit, states[0] != code_at(commit), tuple(dict.fromkeys(states)))
+    return Code(commit, not commit or states[0] != code_at(commit), tuple(dict.fromkeys(states)))
 
 
 def _paths(*arguments: str) -> list[str]:

@@ -71,6 +71,14 @@ def test_commits_meet_every_verdict(run, main, tmp_path_factory, monkeypatch):
     assert "neither a run's folder nor a git revision" in main("compare", "nothing", folder)[2]
 
 
+def test_a_run_made_before_the_first_commit_belongs_to_it(run):
+    git("init", "--quiet")
+    Path("notes.txt").write_text("committed along with it")
+    folder = run("constant", repeats=1).folder
+    commit()
+    assert harness.load_run("HEAD").folder == folder
+
+
 def test_a_change_that_git_cannot_see_is_never_compared_with_itself(run, main):
     git("init", "--quiet")
     Path(".gitignore").write_text("sign.txt")
