@@ -51,7 +51,7 @@ class Cluster:
             self.scale, self.facts = scaling.SCALE, {{"model": Path(__file__).parent}}
             worker = psutil.Process().parent().parent()
             open("{self.shared}/fits", "a").write(f"{{context.seed}} ")
-            if context.seed == 1 and worker.cmdline()[2] == "dask" and not os.path.exists("{self.shared}/once"):
+            if context.seed == 1 and "dask" in worker.cmdline() and not os.path.exists("{self.shared}/once"):
                 subprocess.Popen(["sleep", "600"], start_new_session=True)
                 Path("{self.shared}/once").touch()
                 {once}; time.sleep(600)"""
