@@ -31,9 +31,13 @@ from harness.scoring.metrics import mean_average_precision, score
 
 def jobs(folder: Path) -> None:
     """The forest does a fixed amount of work, so a faster run cannot hide behind a time budget."""
-    options = ["--datasets", "news", "--adapters", f"{FOREST}:trees=100", "--repeats", "8", "--cores", "1", "--fresh"]
-    one, two = (seconds(*HARNESS, "run", *options, "--jobs", count, folder=str(folder)) for count in "12")
-    print(f"8 jobs on one core each: {one:.1f} s one at a time, {two:.1f} s two at a time, speed-up {one / two:.2f}")
+    options = ["--datasets", "news", "--adapters", f"{FOREST}:trees=100", "--repeats", "14", "--cores", "1", "--fresh"]
+    times = []
+    for count in "12":
+        times.append(seconds(*HARNESS, "run", *options, "--jobs", count, "--out", folder / count, folder=str(folder)))
+        fit = harness.load_scores(folder / count)["fit_seconds"].mean()
+        print(f"14 jobs on one core each, {count} at a time: {times[-1]:.1f} s, with a mean fit of {fit:.2f} s")
+    print(f"speed-up {times[0] / times[1]:.2f}")
 
 
 def rows(folder: Path) -> None:
