@@ -19,8 +19,8 @@ from autogluon.tabular import TabularPredictor
 from autogluon.tabular.models import RFModel
 
 from harness import Adapter, Context
-from harness.adapters.learners.grouping import arrange, fold_numbers
-from harness.adapters.learners.handover import Handover
+from harness.adapters.support.grouping import arrange, fold_numbers
+from harness.adapters.support.plain_table import PlainTable
 
 _METRICS = {"auc": "roc_auc", "logloss": "log_loss"}
 #: What each model family imports once it is fitted.
@@ -72,9 +72,9 @@ class AutoGluon(Adapter):
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         self.metric = context.metric
         self.codes = list(range(y.max() + 1))
-        self.handover = Handover(X, embed_text=False, seed=context.seed)
+        self.plain = PlainTable(X, embed_text=False, seed=context.seed)
         rows, groups = arrange(y, context.groups, context.seed)
-        table = self.handover(X.iloc[rows]).assign(label=y[rows], group=groups)
+        table = self.plain(X.iloc[rows]).assign(label=y[rows], group=groups)
         grouped = context.groups is not None
         # `validation_structure` gives each of the hundred bagged models its own copy of all folds' row numbers.
         own_folds = grouped and not self.preset.startswith("medium")
@@ -109,7 +109,7 @@ class AutoGluon(Adapter):
         self.predictor.persist(max_memory=None)
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
-        return self.predictor.predict_proba(self.handover(X))[self.codes].to_numpy(dtype=float)
+        return self.predictor.predict_proba(self.plain(X))[self.codes].to_numpy(dtype=float)
 
     def describe(self) -> Mapping[str, Any]:
         best = self.predictor.model_best

@@ -28,8 +28,8 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import PredefinedSplit
 
 from harness import Adapter, Context
-from harness.adapters.learners.grouping import arrange, fold_numbers, groups_per_class
-from harness.adapters.learners.handover import Handover
+from harness.adapters.support.grouping import arrange, fold_numbers, groups_per_class
+from harness.adapters.support.plain_table import PlainTable
 
 _METRICS = {"auc": "roc_auc", "logloss": "log_loss"}
 #: FLAML's own list where CatBoost is installed.
@@ -48,7 +48,7 @@ class Flaml(Adapter):
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         self.metric = context.metric
-        self.handover = Handover(X, embed_text=True, seed=context.seed)
+        self.plain = PlainTable(X, embed_text=True, seed=context.seed)
         validation: dict[str, Any] = {}
         if context.groups is not None:
             rows, groups = arrange(y, context.groups, context.seed)
@@ -57,7 +57,7 @@ class Flaml(Adapter):
                 validation = {"split_type": "group", "groups": groups}
             else:
                 validation = {"split_type": _Folds(fold_numbers(y, groups, 5))}
-        table = self.handover(X)
+        table = self.plain(X)
         seed = {"domain": context.seed}
         self.automl = _RefitInBudget()
         self.automl.outputs = 1 if y.max() == 1 else y.max() + 1
@@ -88,7 +88,7 @@ class Flaml(Adapter):
             raise RuntimeError(f"FLAML built no model in {context.budget:g} s. Raise the budget, or see the log.")
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
-        return self.automl.predict_proba(self.handover(X))
+        return self.automl.predict_proba(self.plain(X))
 
     def describe(self) -> Mapping[str, Any]:
         settings = ", ".join(

@@ -10,7 +10,7 @@ from numbers import Integral
 from sklearn.utils import check_scalar
 from torch import Tensor, nn
 
-from harness.adapters.learners.click_network import Cells, ClickNetwork
+from harness.adapters.support.click_network import Cells, ClickNetwork
 
 
 class Interactions(nn.Module):

@@ -15,9 +15,9 @@ import pandas as pd
 from h2o.estimators import H2OXGBoostEstimator
 
 from harness import Adapter, Context
-from harness.adapters.learners.grouping import arrange, fold_numbers, groups_per_class
-from harness.adapters.learners.h2o_server import Server, find_java
-from harness.adapters.learners.handover import Handover
+from harness.adapters.support.grouping import arrange, fold_numbers, groups_per_class
+from harness.adapters.support.h2o_server import Server, find_java
+from harness.adapters.support.plain_table import PlainTable
 from harness.data.splits import holdout
 
 _PROJECT = "job"
@@ -47,13 +47,13 @@ class H2O(Adapter):
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         self.metric = context.metric
         self.labels = [f"class{code}" for code in range(y.max() + 1)]
-        self.handover = Handover(X, embed_text=True, seed=context.seed)
+        self.plain = PlainTable(X, embed_text=True, seed=context.seed)
         rows, groups = arrange(y, context.groups, context.seed)
-        inputs = self._inputs(self.handover(X.iloc[rows]), y[rows], groups, context)
+        inputs = self._inputs(self.plain(X.iloc[rows]), y[rows], groups, context)
         self.models = self._search(inputs, context)
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
-        self._upload(self.handover(X), "test")
+        self._upload(self.plain(X), "test")
         h2o.api(f"POST /3/Predictions/models/{self.models[0]}/frames/test", data={"predictions_frame": "scores"})
         path = self.workdir / "scores.csv"
         h2o.download_csv(h2o.get_frame("scores"), str(path))

@@ -10,7 +10,8 @@ from harness import Context
 from harness.adapters.c50 import C50
 from harness.adapters.rda import RDA
 from harness.toolkit.blending import hill_climb
-from harness.toolkit.ensemble import Ensemble, within
+from harness.toolkit.contexts import portion
+from harness.toolkit.ensemble import Ensemble
 from harness.toolkit.estimator import SklearnAdapter
 from harness.toolkit.imputation import TreeImputer
 
@@ -34,7 +35,7 @@ class HillClimb(Ensemble):
         return hill_climb(held, y, context.metric, self.steps)
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
-        self.imputer = TreeImputer().fit(X, within(context, context.seconds_left() / 10))
+        self.imputer = TreeImputer().fit(X, portion(context, 0.1))
         super().fit(self.imputer.transform(X), y, context)
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:

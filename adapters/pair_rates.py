@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils import check_scalar
 
 from harness import Context, Skip
-from harness.adapters.learners.recipe_steps import columns_of
+from harness.adapters.support.recipe_steps import columns_of
 from harness.toolkit.columns import Levels, Matrix
 from harness.toolkit.encoding import Encoder
 from harness.toolkit.estimator import SklearnAdapter

@@ -9,8 +9,8 @@ import pandas as pd
 from sklearn.utils import check_scalar
 
 from harness import Adapter, Context
-from harness.adapters.learners.balanced_logistic import BalancedLogistic
-from harness.adapters.learners.recipe_steps import portion
+from harness.adapters.support.balanced_logistic import BalancedLogistic
+from harness.toolkit.contexts import portion
 
 
 class TwinLogistic(Adapter):

@@ -16,8 +16,9 @@ from optuna.distributions import FloatDistribution, IntDistribution
 from sklearn.utils import check_scalar
 
 from harness import Adapter, Context
-from harness.adapters.learners import recipe_steps as steps
 from harness.adapters.learners.wabbit import Lines, Wabbit
+from harness.adapters.support import recipe_steps as steps
+from harness.toolkit.contexts import on_rows, portion
 from harness.toolkit.tuning import Fold, tune
 from harness.toolkit.validation import sample, validation_split
 
@@ -56,9 +57,9 @@ class VW(Adapter):
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         steps.require_two_classes(y)
-        context = steps.portion(context, 0.93)
+        context = portion(context, 0.93)
         rows, lines = steps.on_affordable_rows(
-            lambda rows: self.lines.fit_transform(X.iloc[rows], y[rows]), y, steps.portion(context, 0.5)
+            lambda rows: self.lines.fit_transform(X.iloc[rows], y[rows]), y, portion(context, 0.5)
         )
         y, trusted = y[rows], self._trusted(y, context)[rows]
         views = [np.arange(len(y))]
@@ -68,7 +69,7 @@ class VW(Adapter):
 
         def fit_views(params: Mapping[str, Any]) -> list[Wabbit]:
             return [
-                self._build(params, steps.portion(context, 1 / (len(views) - done))).fit(lines[view], y[view])
+                self._build(params, portion(context, 1 / (len(views) - done))).fit(lines[view], y[view])
                 for done, view in enumerate(views)
             ]
 
@@ -81,7 +82,7 @@ class VW(Adapter):
         defaults = {name: value for name, value in defaults.items() if name not in self.fixed}
         started = time.monotonic()
         self.models = fit_views(defaults)
-        winner = self._search(defaults, lines, y, steps.on_rows(context, rows), time.monotonic() - started)
+        winner = self._search(defaults, lines, y, on_rows(context, rows), time.monotonic() - started)
         if winner is not None:
             tuned = fit_views(winner)
             if not any(model.timed_out_ for model in tuned):
@@ -139,6 +140,6 @@ class VW(Adapter):
             return None
         fold = Fold(lines[train], y[train], lines[test], y[test])
         space = {name: SPACE[name] for name in defaults}
-        search = tune(self._build, defaults, space, [fold], context, refit_seconds, steps.on_rows(context, test).groups)
+        search = tune(self._build, defaults, space, [fold], context, refit_seconds, on_rows(context, test).groups)
         self.trials = [{"params": dict(trial.params), "score": trial.score.value} for trial in search.trials]
         return search.winner

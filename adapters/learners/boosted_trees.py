@@ -1,6 +1,5 @@
 """Boosted, pruned entropy trees in the manner of Quinlan's C5.0."""
 
-import time
 from collections.abc import Callable
 from functools import partial
 from numbers import Integral, Real
@@ -9,20 +8,23 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from scipy.special import betaincinv
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from harness.adapters.learners.base import Clock, Learner
 
-class BoostedTrees(ClassifierMixin, BaseEstimator):
+
+class BoostedTrees(Learner):
     """Averages up to `trials` trees, each grown with more weight on the rows that the last one got wrong.
 
     A leaf holds at least `min_cases` rows by weight. A lower `confidence` prunes more. `winnow` first drops the
     features that a tree on neither half of the rows uses. No tree after the first is started if it would end past
     `max_seconds`; `timed_out_` then says so.
     """
+
+    takes_sparse = True
 
     def __init__(
         self,
@@ -41,7 +43,7 @@ class BoostedTrees(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        deadline = time.monotonic() + (np.inf if self.max_seconds is None else self.max_seconds)
+        clock = Clock(self.max_seconds)
         check_scalar(self.trials, "trials", Integral, min_val=1)
         check_scalar(self.min_cases, "min_cases", Real, min_val=1)
         check_scalar(self.confidence, "confidence", Real, min_val=0, max_val=1, include_boundaries="right")
@@ -59,7 +61,7 @@ class BoostedTrees(ClassifierMixin, BaseEstimator):
         self.trees_: list[_PrunedTree] = []
         self.timed_out_ = False
         for trial in range(self.trials):
-            started = time.monotonic()
+            clock.begin_step()
             tree = grow(by_column, y, weights)
             wrong = tree.predict_proba(X).argmax(axis=1) != y
             error = weights[wrong].sum() / len(y)
@@ -68,7 +70,7 @@ class BoostedTrees(ClassifierMixin, BaseEstimator):
                 self.trees_.append(tree)
             if useless or not wrong.any() or trial + 1 == self.trials:
                 break
-            if 2 * time.monotonic() - started > deadline:
+            if clock.next_is_late():
                 self.timed_out_ = True
                 break
             # The errors' share of the weight moves halfway to one half. Unlike AdaBoost, which multiplies, every
@@ -82,15 +84,6 @@ class BoostedTrees(ClassifierMixin, BaseEstimator):
         X = validate_data(self, X, accept_sparse="csr", accept_large_sparse=False, dtype=np.float32, reset=False)
         X = X[:, self.features_]
         return np.asarray(sum(tree.predict_proba(X) for tree in self.trees_)) / len(self.trees_)
-
-    def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
 
 class _PrunedTree:

@@ -6,10 +6,11 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg, sparse
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_scalar, gen_batches
+from sklearn.utils import check_scalar, gen_batches
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_memory, validate_data
+
+from harness.adapters.learners.base import Learner
 
 _MIN_VARIANCE = 1e-6
 #: Log-odds up to this size become probabilities unchanged.
@@ -17,12 +18,14 @@ _EXACT_LOG_ODDS = 10.0
 _BATCH_ROWS = 8192
 
 
-class HDRDA(ClassifierMixin, BaseEstimator):
+class HDRDA(Learner):
     """Gaussian classes with the covariance `(1 - pooling) * own + pooling * pooled + gamma * I`.
 
     `pooling` is the paper's lambda. `memory`, a folder or a `joblib.Memory`, keeps the decomposition of the data,
     which serves every `pooling` and `gamma`.
     """
+
+    takes_sparse = True
 
     def __init__(self, pooling: float = 0.958, gamma: float = 0.00312, memory: Any = None) -> None:
         self.pooling = pooling
@@ -55,10 +58,6 @@ class HDRDA(ClassifierMixin, BaseEstimator):
         gap = scores.max(axis=1, keepdims=True) - scores
         return softmax(-np.minimum(gap, _EXACT_LOG_ODDS) - np.log1p(np.maximum(gap - _EXACT_LOG_ODDS, 0)), axis=1)
 
-    def predict(self, X: Any) -> np.ndarray:
-        best = self._scores(X).argmax(axis=1)
-        return self.classes_[best]
-
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
@@ -69,11 +68,6 @@ class HDRDA(ClassifierMixin, BaseEstimator):
                 whitened = linalg.solve_triangular(factor, (projected - mean).T, lower=True, check_finite=False)
                 distances[batch, code] = np.square(whitened).sum(axis=0)
         return self.offsets_ - distances / 2
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
 
 def _decompose(X: Any, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,7 +1,6 @@
 """Feed-forward networks in PyTorch."""
 
 import copy
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,9 +9,9 @@ import numpy as np
 import torch
 import torch._dynamo  # The first optimiser would import it within the budget.
 from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin
 from torch import nn
 
+from harness.adapters.learners.base import Clock, Learner
 from harness.adapters.learners.stepwise import Rows, Stepwise
 
 
@@ -58,7 +57,7 @@ class Perceptron(Stepwise):
 
 
 @dataclass(eq=False, repr=False)
-class LogisticUnits(ClassifierMixin, BaseEstimator):
+class LogisticUnits(Learner):
     """One layer of logistic units and a logistic output for the codes 0 and 1, trained by RMSprop on squared error."""
 
     units: int = 8
@@ -67,19 +66,20 @@ class LogisticUnits(ClassifierMixin, BaseEstimator):
     random_state: int = 0
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        deadline = time.monotonic() + (np.inf if self.max_seconds is None else self.max_seconds)
+        clock = Clock(self.max_seconds)
         # Threads only slow down so small a network.
         torch.set_num_threads(1)
         torch.manual_seed(self.random_state)
         inputs, targets = torch.tensor(X, dtype=torch.float64), torch.tensor(y[:, None], dtype=torch.float64)
         self.network_ = nn.Sequential(nn.Linear(X.shape[1], self.units), nn.Sigmoid(), nn.Linear(self.units, 1))
         optimiser = torch.optim.RMSprop(self.network_.double().parameters(), lr=0.01, alpha=0.88, foreach=True)
-        self.epochs_, self.timed_out_ = 0.0, False
+        self.classes_, self.epochs_, self.timed_out_ = np.arange(2), 0.0, False
+        clock.begin_step()
         batches = (batch for _ in range(self.epochs) for batch in torch.randperm(len(y)).split(32))
         for batch in batches:
             _update(optimiser, nn.functional.mse_loss, self.network_(inputs[batch]).sigmoid(), targets[batch])
             self.epochs_ += len(batch) / len(y)
-            if time.monotonic() > deadline:
+            if clock.next_is_late():
                 self.timed_out_ = True
                 break
         return self

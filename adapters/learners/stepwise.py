@@ -1,21 +1,20 @@
 """The base of learners that improve step by step, and stop when held-out rows or the clock say so."""
 
-import time
 from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from harness.adapters.learners.base import Clock, Learner
 from harness.toolkit.validation import folds
 
 Rows = tuple[np.ndarray, np.ndarray]
 
 
-class Stepwise(ClassifierMixin, BaseEstimator):
+class Stepwise(Learner):
     """Keeps the step with the least log loss on a tenth of the rows, or a fifth of a small table.
 
     No step after the first is started if it would end past `max_seconds`; `timed_out_` then says so.
@@ -38,8 +37,7 @@ class Stepwise(ClassifierMixin, BaseEstimator):
         """Called after each step that is the best so far."""
 
     def fit(self, X: Any, y: Any, groups: np.ndarray | None = None) -> Self:
-        last = time.monotonic()
-        deadline = last + (np.inf if self.max_seconds is None else self.max_seconds)
+        clock = Clock(self.max_seconds)
         X, y = validate_data(self, X, y, dtype=np.float32)
         check_classification_targets(y)
         self.classes_, y = np.unique(y, return_inverse=True)
@@ -55,18 +53,12 @@ class Stepwise(ClassifierMixin, BaseEstimator):
                 self._remember()
             if step - self.steps_ >= self.patience:
                 break
-            now = time.monotonic()
-            if 2 * now - last > deadline:
+            if clock.next_is_late():
                 self.timed_out_ = True
                 break
-            last = now
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         found = self._probabilities(validate_data(self, X, dtype=np.float32, reset=False)).astype(float)
         return np.column_stack([1 - found, found]) if found.ndim == 1 else found / found.sum(axis=1, keepdims=True)
-
-    def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]

@@ -1,16 +1,16 @@
 """A random forest that can stop at a deadline."""
 
-import time
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import RandomForestClassifier
+
+from harness.adapters.learners.base import Clock, Learner
 
 
 @dataclass(eq=False, repr=False)
-class TimedForest(ClassifierMixin, BaseEstimator):
+class TimedForest(Learner):
     """Grows entropy trees in batches. None after the first is started if it would end past `max_seconds`."""
 
     trees: int = 300
@@ -22,7 +22,7 @@ class TimedForest(ClassifierMixin, BaseEstimator):
     random_state: int = 0
 
     def fit(self, X: Any, y: Any) -> Self:
-        deadline = time.monotonic() + (np.inf if self.max_seconds is None else self.max_seconds)
+        clock = Clock(self.max_seconds)
         self.forest_ = RandomForestClassifier(
             criterion="entropy",
             max_depth=self.depth,
@@ -35,9 +35,9 @@ class TimedForest(ClassifierMixin, BaseEstimator):
         batch = max(10, 2 * self.n_jobs)
         self.timed_out_ = False
         for trees in [*range(batch, self.trees, batch), self.trees]:
-            started = time.monotonic()
+            clock.begin_step()
             self.forest_.set_params(n_estimators=trees).fit(X, y)
-            if trees < self.trees and 2 * time.monotonic() - started > deadline:
+            if trees < self.trees and clock.next_is_late():
                 self.timed_out_ = True
                 break
         self.classes_ = self.forest_.classes_
@@ -47,6 +47,3 @@ class TimedForest(ClassifierMixin, BaseEstimator):
         # One imagined tree that knows nothing keeps a unanimous mistake from deciding the log loss.
         trees = len(self.forest_.estimators_)
         return (trees * self.forest_.predict_proba(X) + 1 / len(self.classes_)) / (trees + 1)
-
-    def predict(self, X: Any) -> np.ndarray:
-        return self.forest_.predict(X)

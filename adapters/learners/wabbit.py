@@ -11,7 +11,7 @@ from scipy import sparse
 from vowpalwabbit import Workspace
 
 from harness import Context
-from harness.adapters.learners.recipe_steps import Fields, columns_of, from_log_odds
+from harness.adapters.support.recipe_steps import Fields, columns_of, from_log_odds
 from harness.toolkit.columns import Words
 
 

@@ -20,7 +20,8 @@ def holdout(y: np.ndarray, groups: np.ndarray | None, test_size: float, seed: in
     random = np.random.RandomState([seed, repeat])
     group = np.arange(len(y)) if groups is None else pd.factorize(groups)[0]
     sizes = np.bincount(group)
-    stratum, share = _rarest_class(y, group, sizes)
+    stratum, rare_rows = rarest_class(y, group)
+    share = np.ceil(4 * rare_rows / sizes)
 
     chosen = np.zeros(len(sizes), dtype=bool)
     shuffled = random.permutation(len(sizes))
@@ -47,9 +48,9 @@ def holdout(y: np.ndarray, groups: np.ndarray | None, test_size: float, seed: in
     return Split(train=rows[~in_test], test=rows[in_test])
 
 
-def _rarest_class(y: np.ndarray, group: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each group: the rank of the rarest class in it, and that class's share of it in quarters."""
+def rarest_class(y: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each group code: the rank of the rarest class in it, and its rows of that class."""
     rarity = np.bincount(y).argsort(kind="stable").argsort()[y]
-    rarest = np.full(len(sizes), rarity.max())
+    rarest = np.full(group.max() + 1, rarity.max())
     np.minimum.at(rarest, group, rarity)
-    return rarest, np.ceil(4 * np.bincount(group, weights=rarity == rarest[group]) / sizes)
+    return rarest, np.bincount(group, weights=rarity == rarest[group])

@@ -12,6 +12,7 @@ import pandas as pd
 from harness.adapter import Adapter, Context
 from harness.data.splits import Split
 from harness.toolkit.blending import merit
+from harness.toolkit.contexts import on_rows, within
 from harness.toolkit.estimator import SklearnAdapter
 from harness.toolkit.validation import folds, sample
 
@@ -52,8 +53,7 @@ class Ensemble(Adapter):
         self.weights, self._rows = np.full(len(members), 1 / len(members)), 0
         self._scores: dict[str, float] = {}
         if len(np.unique(y[rows])) > 1:
-            groups = None if context.groups is None else context.groups[rows]
-            self.weights, self._rows = self.weigh(held, y[rows], replace(context, groups=groups)), len(rows)
+            self.weights, self._rows = self.weigh(held, y[rows], on_rows(context, rows)), len(rows)
             metric = "auc" if y.max() == 1 else "logloss"
             self._scores = {name: abs(merit(metric, y[rows], one)) for name, one in zip(self.fitted, held, strict=True)}
 
@@ -99,8 +99,3 @@ def out_of_fold(
         if context.seconds_left() < 1.1 * (time.monotonic() - started):
             break
     return np.concatenate(rows), np.concatenate(held, axis=1)
-
-
-def within(context: Context, seconds: float) -> Context:
-    """A context whose budget starts now."""
-    return replace(context, budget=max(seconds, 1e-3), started=time.monotonic())

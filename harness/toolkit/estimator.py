@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from harness.adapter import Adapter, Context
 from harness.data.splits import Split
 from harness.toolkit.columns import Matrix
+from harness.toolkit.contexts import groups_of, portion, without
 from harness.toolkit.encoding import Encoder
 from harness.toolkit.tuning import CAUTION, Fold, Search, cut_short, fit_model, tune
 from harness.toolkit.validation import folds, sample
@@ -115,7 +116,7 @@ class SklearnAdapter(Adapter):
         rows = split.train[sample(y[split.train], size, context.seed)]
         with threadpool_limits(self._cores):
             encoder, matrix = self._encode(X, y, rows, context)
-            model = fit_model(self._build(params, context), matrix, y[rows], _groups(context, rows))
+            model = fit_model(self._build(params, context), matrix, y[rows], groups_of(context, rows))
             return model.predict_proba(encoder.transform(X.iloc[split.test]))
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
@@ -144,7 +145,7 @@ class SklearnAdapter(Adapter):
     def _encode(self, X: pd.DataFrame, y: np.ndarray, rows: np.ndarray, context: Context) -> tuple[Encoder, Matrix]:
         encoder = self.encoder(context, self._classes)
         encoder.dense |= not get_tags(self._build({}, context)).input_tags.sparse
-        return encoder, encoder.fit_transform(X.iloc[rows], y[rows], _groups(context, rows), context.seed)
+        return encoder, encoder.fit_transform(X.iloc[rows], y[rows], groups_of(context, rows), context.seed)
 
     def _fit_sample(
         self, params: Mapping[str, Any], X: pd.DataFrame, y: np.ndarray, size: int, context: Context
@@ -153,7 +154,7 @@ class SklearnAdapter(Adapter):
         rows = sample(y, size, context.seed)
         encoder, matrix = self._encode(X, y, rows, context)
         encoded = time.monotonic()
-        model = fit_model(self._build(params, context), matrix, y[rows], _groups(context, rows))
+        model = fit_model(self._build(params, context), matrix, y[rows], groups_of(context, rows))
         return _Fit(model, encoder, matrix, encoded - started, time.monotonic() - encoded)
 
     def _grow(
@@ -166,7 +167,7 @@ class SklearnAdapter(Adapter):
         share: float = 1.0,
     ) -> _Fit:
         """Fits on samples that grow fourfold within a share of the time, as most estimators cannot be interrupted."""
-        allowance = _without(context, (1 - share) * context.seconds_left())
+        allowance = portion(context, share)
         sizes = [len(y)]
         while sizes[-1] >= 4 * self.first_rows:
             sizes.append(math.ceil(sizes[-1] / 4))
@@ -189,7 +190,7 @@ class SklearnAdapter(Adapter):
         # Growing again from the first sample takes a third longer than the last fit alone.
         growing = 0 if whole else min(CAUTION * 4 / 3 * default.seconds_for(len(y)), 0.6 * context.seconds_left())
         spare = min(self.spare_fits * default.seconds_for(len(y)), context.budget / 2)
-        search = self._search(X, y, _without(replace(context, started=context.started - spare), growing), default)
+        search = self._search(X, y, without(replace(context, started=context.started - spare), growing), default)
 
         if search is not None:
             self._trials = [{"params": dict(trial.params), "score": trial.score.value} for trial in search.trials]
@@ -222,17 +223,17 @@ class SklearnAdapter(Adapter):
             return None
 
         rows = sample(y, size, context.seed)
-        groups = _groups(context, rows)
+        groups = groups_of(context, rows)
         splits = folds(y[rows], groups, seed=context.seed)[:count]
         encoded: list[Fold] = []
         # Text can take longer to encode than to fit.
-        allowance = _without(context, (context.seconds_left() + refit_seconds) / 2)
+        allowance = without(context, (context.seconds_left() + refit_seconds) / 2)
         for split in splits:
             if encoded and allowance.seconds_left() < default.encode_seconds * size / default.rows:
                 break
             train, test = rows[split.train], rows[split.test]
             encoder, matrix = self._encode(X, y, train, context)
-            encoded.append(Fold(matrix, y[train], encoder.transform(X.iloc[test]), y[test], _groups(context, train)))
+            encoded.append(Fold(matrix, y[train], encoder.transform(X.iloc[test]), y[test], groups_of(context, train)))
         tested = np.concatenate([np.empty(0, dtype=int), *(split.test for split in splits[: len(encoded)])])
         # With fewer rows of a second class, even the standard error of a gain is noise.
         if (np.bincount(y[rows[tested]]) >= 10).sum() < 2:
@@ -241,13 +242,5 @@ class SklearnAdapter(Adapter):
 
         space = {name: values for name, values in self.space.items() if name not in self._fixed}
         defaults = {name: default.model.get_params()[name] for name in space}
-        groups = _groups(context, rows[tested])
+        groups = groups_of(context, rows[tested])
         return tune(self._build, defaults, space, encoded, context, refit_seconds, groups, self.racing)
-
-
-def _groups(context: Context, rows: np.ndarray) -> np.ndarray | None:
-    return None if context.groups is None else context.groups[rows]
-
-
-def _without(context: Context, seconds: float) -> Context:
-    return replace(context, budget=context.budget - seconds)

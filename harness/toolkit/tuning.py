@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from harness.adapter import Context
 from harness.toolkit.columns import Matrix
+from harness.toolkit.contexts import without
 from harness.toolkit.validation import Score, score
 
 MAX_TRIALS = 60
@@ -107,7 +108,7 @@ def tune(
         gain, error = own.gain_over(rival, None if groups is None else groups[: len(y)])
         return gain + BEHIND * error < 0
 
-    first = evaluate(build, defaults, folds, replace(context, budget=context.budget - CAUTION * refit_seconds))
+    first = evaluate(build, defaults, folds, without(context, CAUTION * refit_seconds))
     if first is None:
         return result("clock")
     trials.append(first)
@@ -118,7 +119,7 @@ def tune(
     while stale < 5 + 3 * len(space):
         if len(trials) + dropped == MAX_TRIALS:
             return result("trial limit")
-        allowance = replace(context, budget=context.budget - reserve(winner()))
+        allowance = without(context, reserve(winner()))
         if allowance.seconds_left() < float(np.mean([trial.seconds for trial in trials])):
             return result("clock")
         asked = study.ask(dict(space))

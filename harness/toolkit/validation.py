@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from harness.adapter import Context
-from harness.data.splits import Split, holdout
+from harness.data.splits import Split, holdout, rarest_class
 
 
 def validation_split(y: np.ndarray, context: Context, size: float = 0.2) -> Split:
@@ -21,10 +21,7 @@ def folds(y: np.ndarray, groups: np.ndarray | None, count: int = 5, seed: int = 
     """
     group = np.arange(len(y)) if groups is None else pd.factorize(groups)[0]
     sizes = np.bincount(group)
-    rarity = np.bincount(y).argsort(kind="stable").argsort()[y]
-    rarest = np.full(len(sizes), rarity.max())
-    np.minimum.at(rarest, group, rarity)
-    rare_rows = np.bincount(group, weights=rarity == rarest[group])
+    rarest, rare_rows = rarest_class(y, group)
 
     # Like groups are dealt out in turn, back and forth so that no fold always gets the largest.
     shuffled = np.random.RandomState(seed).permutation(len(sizes))

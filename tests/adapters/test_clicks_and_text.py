@@ -8,9 +8,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from harness import Context, Skip
-from harness.adapters.learners.recipe_steps import on_affordable_rows, smoothed
 from harness.adapters.logistic import Logistic
 from harness.adapters.pair_rates import PairEncoder, PairRates
+from harness.adapters.support.recipe_steps import on_affordable_rows, smoothed
 from harness.adapters.twin_logistic import TwinLogistic
 
 HELD = 300

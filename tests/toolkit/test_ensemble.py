@@ -9,7 +9,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from harness import Context
 from harness.toolkit.blending import best_penalty, hill_climb, merit, ridge
-from harness.toolkit.ensemble import out_of_fold, within
+from harness.toolkit.contexts import within
+from harness.toolkit.ensemble import out_of_fold
 from harness.toolkit.estimator import SklearnAdapter
 from harness.toolkit.tuning import Fold, tune
 

@@ -19,7 +19,8 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from harness import Adapter, Context
-from harness.adapters.learners import recipe_steps as steps
+from harness.adapters.support import recipe_steps as steps
+from harness.toolkit.contexts import on_rows, portion
 from harness.toolkit.validation import validation_split
 
 VALIDATION_ROWS = 20_000
@@ -88,15 +89,15 @@ class ClickNetwork(Adapter):
         steps.require_two_classes(y)
         targets = steps.smoothed(y, context.lists, self.smoothing).astype(np.float32)
         torch.set_num_threads(context.cores)
-        context = steps.portion(context, 0.95)
+        context = portion(context, 0.95)
         numbers = steps.columns_of(X, "number")
         self.fields = steps.Fields([[name] for name in X if name not in numbers] + ([numbers] if numbers else []))
         rows, blocks = steps.on_affordable_rows(
-            lambda rows: self.fields.fit_transform(X.iloc[rows], y[rows]), y, steps.portion(context, 0.4)
+            lambda rows: self.fields.fit_transform(X.iloc[rows], y[rows]), y, portion(context, 0.4)
         )
         self.field = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
         matrix, targets = _joined(blocks), targets[rows]
-        split = validation_split(y[rows], steps.on_rows(context, rows), min(0.15, VALIDATION_ROWS / len(rows)))
+        split = validation_split(y[rows], on_rows(context, rows), min(0.15, VALIDATION_ROWS / len(rows)))
         # A table too small to hold rows out is watched on its training loss.
         held = split.test if len(split.test) else split.train
         self.batch = _batch_rows(matrix, int(np.clip(len(rows) // 32, 32, 1024)))

@@ -11,7 +11,7 @@ _TEXT_TERMS = 20_000
 _TEXT_DIMENSIONS = 64
 
 
-class Handover:
+class PlainTable:
     """Learns from the training rows how to rewrite any rows.
 
     Columns and levels get plain names, so that none collides with a label column, reads as a number or as "NA", or

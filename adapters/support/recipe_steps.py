@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -27,16 +26,6 @@ def from_log_odds(scores: np.ndarray) -> np.ndarray:
     """Both classes' probabilities, in double precision so that confident rows do not tie."""
     scores = scores.astype(np.float64)
     return expit(np.column_stack([-scores, scores]))
-
-
-def portion(context: Context, share: float) -> Context:
-    """A context that ends after this share of the time left."""
-    return replace(context, budget=context.budget - (1 - share) * max(0.0, context.seconds_left()))
-
-
-def on_rows(context: Context, rows: np.ndarray) -> Context:
-    """The context for validating within a sample of the training rows."""
-    return replace(context, groups=None if context.groups is None else context.groups[rows], lists=None, side=None)
 
 
 def smoothed(y: np.ndarray, lists: np.ndarray | None, amount: float) -> np.ndarray:

@@ -31,7 +31,10 @@ def groups_per_class(y: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def fold_numbers(y: np.ndarray, groups: np.ndarray, folds: int) -> np.ndarray:
-    """Deals the groups of `arrange` to at most `folds` folds, rarest class first, so that each class is spread."""
+    """Deals the groups of `arrange` to at most `folds` folds, rarest class first, so that each class is spread.
+
+    Frameworks need what the toolkit's `folds` does not promise: a fold for every row, and both of two classes in each.
+    """
     spread = groups_per_class(y, groups)
     if len(spread) == 2:
         # AUC is undefined on a fold that lacks a class.
