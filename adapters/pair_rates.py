@@ -11,7 +11,6 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils import check_scalar
 
 from harness import Context, Skip
-from harness.adapters.support.recipe_steps import columns_of
 from harness.toolkit.columns import Levels, Matrix
 from harness.toolkit.encoding import Encoder
 from harness.toolkit.estimator import SklearnAdapter
@@ -35,7 +34,7 @@ class PairEncoder(Encoder):
         # An unseen level becomes 0, so no pair with it has the code of a pair that was seen.
         codes = {name: levels(X[name]).astype(np.int64) + 1 for name, levels in self.levels.items()}
         pairs = [pd.Categorical(codes[key[0]] << 32 | codes[key[-1]]) for key in self.keys]
-        return pd.DataFrame(dict(enumerate([*pairs, *(X[name].to_numpy() for name in columns_of(X, "number"))])))
+        return pd.DataFrame(dict(enumerate([*pairs, *(X[name].to_numpy() for name in X.select_dtypes("number"))])))
 
 
 class PairRates(SklearnAdapter):
@@ -44,7 +43,7 @@ class PairRates(SklearnAdapter):
         self.max_pairs = check_scalar(max_pairs, "max_pairs", Integral, min_val=0)
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
-        ids = columns_of(X, "category")
+        ids = list(X.select_dtypes("category"))
         if not ids:
             raise Skip("needs a category column to take rates of")
         items = [name for name in ids if context.roles.get(name) == "item"]

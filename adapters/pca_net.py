@@ -16,6 +16,7 @@ from sklearn.decomposition import PCA
 from harness import Adapter, Context, Skip
 from harness.adapters.learners.perceptrons import LogisticUnits
 from harness.toolkit.columns import Matrix
+from harness.toolkit.contexts import groups_of
 from harness.toolkit.encoding import Encoder
 from harness.toolkit.validation import sample
 
@@ -35,7 +36,7 @@ class PcaNet(Adapter):
         if y.max() > 1:
             raise Skip("It has one output, and so needs two classes.")
         rows = sample(y, max(1000, int(_ROWS_PER_SECOND * context.budget)), context.seed)
-        X, y, groups = X.iloc[rows], y[rows], None if context.groups is None else context.groups[rows]
+        X, y, groups = X.iloc[rows], y[rows], groups_of(context, rows)
         # Numbers go into the PCA unscaled, as in the original.
         self.numeric = X.select_dtypes(exclude=["category", "string"]).columns
         self.fill = np.array([_filling(column) for column in self._numbers(X).T])

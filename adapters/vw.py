@@ -18,7 +18,7 @@ from sklearn.utils import check_scalar
 from harness import Adapter, Context
 from harness.adapters.learners.wabbit import Lines, Wabbit
 from harness.adapters.support import recipe_steps as steps
-from harness.toolkit.contexts import on_rows, portion
+from harness.toolkit.contexts import groups_of, on_rows, portion
 from harness.toolkit.tuning import Fold, tune
 from harness.toolkit.validation import sample, validation_split
 
@@ -140,6 +140,6 @@ class VW(Adapter):
             return None
         fold = Fold(lines[train], y[train], lines[test], y[test])
         space = {name: SPACE[name] for name in defaults}
-        search = tune(self._build, defaults, space, [fold], context, refit_seconds, on_rows(context, test).groups)
+        search = tune(self._build, defaults, space, [fold], context, refit_seconds, groups_of(context, test))
         self.trials = [{"params": dict(trial.params), "score": trial.score.value} for trial in search.trials]
         return search.winner

@@ -11,7 +11,7 @@ from scipy import sparse
 from vowpalwabbit import Workspace
 
 from harness import Context
-from harness.adapters.support.recipe_steps import Fields, columns_of, from_log_odds
+from harness.adapters.support.recipe_steps import Fields, from_log_odds
 from harness.toolkit.columns import Words
 
 
@@ -25,8 +25,8 @@ class Lines:
         self.ngrams, self.tfidf = ngrams, tfidf
 
     def fit_transform(self, X: pd.DataFrame, y: np.ndarray) -> np.ndarray:
-        self.fields = Fields([columns_of(X, "category"), columns_of(X, "number")])
-        self.words = {name: Words(500_000) for name in columns_of(X, "string")}
+        self.fields = Fields([list(X.select_dtypes("category")), list(X.select_dtypes("number"))])
+        self.words = {name: Words(500_000) for name in X.select_dtypes("string")}
         counts = {} if self.tfidf else {"use_idf": False, "sublinear_tf": False, "norm": None}
         for words in self.words.values():
             words.vectorizer.set_params(ngram_range=(1, self.ngrams), **counts)

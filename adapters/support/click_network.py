@@ -90,7 +90,7 @@ class ClickNetwork(Adapter):
         targets = steps.smoothed(y, context.lists, self.smoothing).astype(np.float32)
         torch.set_num_threads(context.cores)
         context = portion(context, 0.95)
-        numbers = steps.columns_of(X, "number")
+        numbers = list(X.select_dtypes("number"))
         self.fields = steps.Fields([[name] for name in X if name not in numbers] + ([numbers] if numbers else []))
         rows, blocks = steps.on_affordable_rows(
             lambda rows: self.fields.fit_transform(X.iloc[rows], y[rows]), y, portion(context, 0.4)

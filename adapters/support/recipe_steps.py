@@ -51,17 +51,6 @@ def on_affordable_rows(prepare: Callable[[np.ndarray], T], y: np.ndarray, contex
             return rows, result
 
 
-def columns_of(X: pd.DataFrame, kind: str) -> list[str]:
-    """The names of the "number", "category" or "string" columns."""
-
-    def kind_of(dtype: object) -> str:
-        if pd.api.types.is_numeric_dtype(dtype):
-            return "number"
-        return "string" if isinstance(dtype, pd.StringDtype) else "category"
-
-    return [name for name, dtype in X.dtypes.items() if kind_of(dtype) == kind]
-
-
 class Fields:
     """One sparse matrix per set of columns, with one-hot categories. It learns nothing from the labels."""
 

@@ -56,8 +56,10 @@ class Cluster(Host):
         self._settings = dataclasses.replace(settings, cores=self.cores, memory=self.memory_mb)
         if not self.lanes():
             cores, memory = max(workers.values())
-            raise UserError(f"No worker has room for a job: the largest has {cores} core(s) and {memory} MB. "
-                            "Lower --cores or --memory, or start workers with more threads.")  # fmt: skip
+            raise UserError(
+                f"No worker has room for a job: the largest has {cores} core(s) and {memory} MB. "
+                "Lower --cores or --memory, or start workers with more threads."
+            )
 
     def lanes(self) -> list[tuple[str, int]]:
         self._lanes = [

@@ -82,8 +82,10 @@ def continued(folder: Path, info: dict[str, Any]) -> dict[str, Any]:
     if now["fresh"] and not _open(folder):
         conflicts.append("--fresh would replace its jobs")
     if conflicts:
-        raise UserError(f"{folder} holds a run that conflicts with this one: {'; '.join(conflicts)}. "
-                        "Repeat its settings to continue or extend it, or give another --out.")  # fmt: skip
+        raise UserError(
+            f"{folder} holds a run that conflicts with this one: {'; '.join(conflicts)}. "
+            "Repeat its settings to continue or extend it, or give another --out."
+        )
     # Asking for fewer repeats runs fewer, and drops none that are finished.
     info = info | {"settings": now | {"repeats": max(was["repeats"], now["repeats"]), "fresh": was["fresh"]}}
     for name, dataset in old["datasets"].items():

@@ -1,29 +1,22 @@
-"""Scores finished jobs, and keeps a run's tables up to date."""
+"""Keeps a run's tables up to date as its jobs finish."""
 
-import contextlib
-import dataclasses
-import json
 import threading
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from harness import files
 from harness.data.task import Task
-from harness.fingerprint import fingerprint, of_files
+from harness.fingerprint import fingerprint
+from harness.jobs import grading
 from harness.jobs.adapters import AdapterSpec
 from harness.jobs.plan import Job, Repeat
 from harness.jobs.settings import Settings
 from harness.jobs.store import Record
 from harness.results import folder as results
 from harness.results.revisions import Code
-from harness.scoring import metrics
+from harness.scoring.metrics import Scores
 from harness.text import without_paths
 
 
@@ -38,7 +31,7 @@ def describe(
         "commit": code.commit,
         "dirty": code.dirty,
         "code": list(code.fingerprints),
-        "scoring": _scoring_code(),
+        "scoring": grading.code(),
         "settings": {
             **{name: getattr(settings, name) for name in ("grace", "repeats", "seed", "test_size", "split", "fresh")},
             "budget": list(settings.budget),
@@ -87,11 +80,11 @@ class Ledger:
         for repeat in repeats:
             splits = info["datasets"][repeat.task.name]["splits"]
             if repeat.fingerprint not in [known["fingerprint"] for known in splits[repeat.number : repeat.number + 1]]:
-                splits[repeat.number :] = [_describe_split(repeat)]
+                splits[repeat.number :] = [grading.of_split(repeat)]
 
     def add(self, job: Job, record: Record) -> dict[str, Any]:
         report, description = record.report, record.report.description
-        scores = self._scores(job, record) if report.status == "ok" else metrics.Scores()
+        scores = grading.of_job(job.repeat, self._folder / "jobs" / record.id) if report.status == "ok" else Scores()
         seconds = {phase: round(value, 3) for phase, value in report.seconds.items()}
         summary = record.provenance.summary() | {"pinned": report.pinned} if record.provenance else None
         log = f" (log: jobs/{record.id}/log.txt)" if summary and report.status in results.FAILURES else ""
@@ -134,42 +127,6 @@ class Ledger:
             if self._unsaved and not (when_due and began < self._next_save):
                 self.run().save()
                 self._unsaved, self._next_save = False, began + 10 * (time.monotonic() - began)
-
-    def _scores(self, job: Job, record: Record) -> metrics.Scores:
-        folder = self._folder / "jobs" / record.id
-        kept = folder / f"scores-{_scoring_code()}.json"
-        with contextlib.suppress(OSError, ValueError):
-            return metrics.Scores(**json.loads(kept.read_bytes()))
-        scores = _score(job.repeat, np.load(folder / "predictions.npy"))
-        files.write(kept, json.dumps(dataclasses.asdict(scores)))
-        return scores
-
-
-@cache
-def _scoring_code() -> str:
-    return fingerprint(of_files([Path(__file__), Path(metrics.__file__)]), version("scikit-learn"))
-
-
-def _score(repeat: Repeat, probabilities: np.ndarray) -> metrics.Scores:
-    task, test = repeat.task, repeat.split.test
-    return metrics.score(task.y[test], probabilities, _shares(repeat), None if task.lists is None else task.lists[test])
-
-
-def _shares(repeat: Repeat) -> np.ndarray:
-    return np.bincount(repeat.task.y[repeat.split.train]) / len(repeat.split.train)
-
-
-def _describe_split(repeat: Repeat) -> dict[str, Any]:
-    """With the score of a constant, which stands in for a failed job, and of a simulation's true probabilities."""
-    split, truth = repeat.split, repeat.task.truth
-    references = {"constant": np.tile(_shares(repeat), (len(split.test), 1))}
-    if truth is not None:
-        references["ceiling"] = np.column_stack([1 - truth[split.test], truth[split.test]])
-    scores = {name: _score(repeat, probabilities).values for name, probabilities in references.items()}
-    # What one more right call adds to kappa.
-    step = round(1 / len(split.test) / float(1 - _shares(repeat) @ _shares(repeat)), 8)
-    sizes = {"train": len(split.train), "test": len(split.test), "kappa_step": step}
-    return {"fingerprint": repeat.fingerprint, **sizes, **scores}
 
 
 def _line(text: str) -> str:

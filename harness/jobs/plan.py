@@ -35,8 +35,10 @@ class Repeat:
         groups = task.kept_whole(settings.split)
         split = holdout(task.y, groups, settings.test_size, settings.seed, number)
         if not len(split.test):
-            raise UserError(f"{task.name}: no rows are left for testing once every class has a group in training. "
-                            "It needs more rows or groups, or a larger --test-size.")  # fmt: skip
+            raise UserError(
+                f"{task.name}: no rows are left for testing once every class has a group in training. "
+                "It needs more rows or groups, or a larger --test-size."
+            )
         rows = fingerprint(split.train.tobytes(), split.test.tobytes())
         seed = (settings.seed * 1000 + number) % 2**30
         together = b"" if groups is None else groups.tobytes()

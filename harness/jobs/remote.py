@@ -60,7 +60,8 @@ class Parcel:
 
 def harness_code() -> str:
     package = Path(__file__).parent.parent
-    folders = [package / "jobs", package / "toolkit", plugins.builtin_folder("adapters") / "learners"]
+    adapters = plugins.builtin_folder("adapters")
+    folders = [package / "jobs", package / "toolkit", adapters / "learners", adapters / "support"]
     return fingerprint(worker_code(), [of_files(folder.glob("*.py")) for folder in folders])
 
 

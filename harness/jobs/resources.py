@@ -31,12 +31,15 @@ def shares(jobs: int = 1, cores: int | None = None, memory_mb: int | None = None
     allowed, usable, total_mb = allowed_cores(), usable_cores(), memory_limit_mb()
     cores = cores or max(1, usable // jobs)
     if cores * jobs > usable:
-        raise UserError(f"{jobs} job(s) at once on {cores} core(s) each need more than the {usable} here. "
-                        "Lower --cores or --jobs.")  # fmt: skip
+        raise UserError(
+            f"{jobs} job(s) at once on {cores} core(s) each need more than the {usable} here. Lower --cores or --jobs."
+        )
     memory_mb = memory_mb or default_memory_mb(total_mb // jobs)
     if memory_mb * jobs > total_mb:
-        raise UserError(f"{jobs} job(s) at once with {memory_mb} MB each need more than the {total_mb} MB here. "
-                        "Lower --memory or --jobs.")  # fmt: skip
+        raise UserError(
+            f"{jobs} job(s) at once with {memory_mb} MB each need more than the {total_mb} MB here. "
+            "Lower --memory or --jobs."
+        )
     size = len(allowed) // jobs
     parts = [tuple(allowed[job * size : (job + 1) * size]) for job in range(jobs)]
     return [Share(part[:cores], memory_mb, part) for part in parts]
