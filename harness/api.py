@@ -40,7 +40,4 @@ def compare(
     a: Run | str | Path, b: Run | str | Path | None = None, metric: str | None = None, margin: float = comparison.MARGIN
 ) -> comparison.Comparison:
     """Each side is a run, its folder or a git revision. By default `b` is the working tree's run."""
-    before, after = (side if isinstance(side, Run) else Run.load(locate.find(side)) for side in (a, b))
-    if before.folder == after.folder and not any(isinstance(side, Run) for side in (a, b)) and a != b:
-        locate.refuse_rivals(after)
-    return comparison.compare(before, after, metric, margin)
+    return comparison.compare(*locate.pair(a, b), metric, margin)

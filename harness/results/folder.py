@@ -97,8 +97,10 @@ def read_info(folder: Path) -> dict[str, Any]:
     try:
         info: dict[str, Any] = json.loads(path.read_bytes())
         if info["format"] > FORMAT:
-            raise UserError(f"{path} has results format {info['format']}, and this harness reads up to {FORMAT}. "
-                            "Upgrade the harness.")  # fmt: skip
+            raise UserError(
+                f"{path} has results format {info['format']}, and this harness reads up to {FORMAT}. "
+                "Upgrade the harness."
+            )
         entries = {name: info[name].values() for name in ("datasets", "adapters", "provenance")}
         entries["splits"] = [split for dataset in entries["datasets"] for split in dataset["splits"]]
         entries |= {"run": [info], "settings": [info["settings"]]}

@@ -71,6 +71,21 @@ def test_commits_meet_every_verdict(run, main, tmp_path_factory, monkeypatch):
     assert "neither a run's folder nor a git revision" in main("compare", "nothing", folder)[2]
 
 
+def test_of_several_runs_at_a_commit_the_one_that_can_be_compared_is_taken(run, main):
+    git("init", "--quiet")
+    write_adapter("one.py")
+    commit()
+    run("one.py", repeats=1, budget=6)
+    baseline = run("one.py", repeats=3)
+    write_adapter("one.py", predict="p = 1 - p")
+    run("one.py", repeats=3)
+    comparison = harness.compare("HEAD")
+    assert (comparison.before.folder, comparison.rows["verdict"].tolist()) == (baseline.folder, ["worse"])
+
+    shutil.copytree(baseline.folder, "results/rival")
+    assert "Several runs fit HEAD" in main("compare", "HEAD")[2]
+
+
 def test_a_run_made_before_the_first_commit_belongs_to_it(run):
     git("init", "--quiet")
     Path("notes.txt").write_text("committed along with it")
