@@ -167,7 +167,7 @@ def test_pairs_agree_with_the_leaderboard(tmp_path, metric):
 def test_the_split_figure_draws_the_leaderboards_numbers(tmp_path):
     run = make(tmp_path, {"good": 1, "flat": 0})
     (board,) = standings.boards(run)
-    (axes,) = scores.split_figure(board, canvas.looks(run.info["adapters"])).axes
+    (axes,) = scores.split_figure(run).axes
     auc = board.standings[0].estimates["auc"]
     assert list(axes.lines[0].get_xdata()) == list(run.scores.query("adapter == 'good'")["auc"])
     assert axes.lines[2].get_xdata() == pytest.approx(auc.mean + np.array([-1, 1]) * auc.half_width)

@@ -58,9 +58,12 @@ def label(text: str, width: int = 36) -> str:
     return text.replace("$", r"\$")
 
 
-def frame(x: str, y: str, height: float = 3.0, width: float = 4.0) -> Axes:
+def frame(x: str, y: str, height: float = 3.0) -> Axes:
     """As wide as a phone, so that the page can lay plots side by side and never has to shrink their text."""
-    axes = Figure(figsize=(width, height), layout="constrained").add_subplot()
+    return framed(Figure(figsize=(4, height), layout="constrained").add_subplot(), x, y)
+
+
+def framed(axes: Axes, x: str, y: str) -> Axes:
     axes.set(xlabel=label(x), ylabel=label(y))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#e8e8e8", linewidth=0.6)
@@ -94,18 +97,14 @@ def swatch(look: dict[str, Any]) -> Markup:
     return svg(axes, "key")
 
 
-def figure(axes: Axes) -> Figure:
-    return cast(Figure, axes.figure)
-
-
 def svg(axes: Axes, name: str = "") -> Markup:
     """An element for the page, in which text stays text. The same figure gives the same bytes."""
     name = name or f"{axes.get_ylabel()} against {axes.get_xlabel()}".replace(r"\$", "$")
-    buffer = io.StringIO()
+    figure, buffer = cast(Figure, axes.figure), io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "report"}), warnings.catch_warnings():
         # The browser draws the letters, with its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure(axes).savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     _, size, body = re.split(r'<svg [^>]*(viewBox="[^"]*")[^>]*>', buffer.getvalue(), maxsplit=1)
 
     def lean(tag: re.Match[str]) -> str:

@@ -8,6 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from harness.results import standings
+from harness.results.folder import Run
 from harness.results.report import canvas
 from harness.results.report.canvas import Looks, Panel
 from harness.results.standings import Board, Standing
@@ -25,14 +27,22 @@ class Step:
     terms: Hashable = None
 
 
-def split_figure(board: Board, looks: Looks, metric: str | None = None, width: float = 4.0) -> Figure:
-    """Each adapter's score on every split, with their mean and its interval. By default in the main metric."""
-    return canvas.figure(_split_axes(board, looks, metric or board.metric, width))
+def split_figure(run: Run) -> Figure:
+    """The main metric on every split, with the means and their intervals: one plot for each dataset and budget."""
+    ranked = [board for board in standings.boards(run) if board.standings]
+    figure = Figure(figsize=(3.6 * len(ranked), 0.3 + max(map(_height, ranked))), layout="constrained")
+    for axes, board in zip(figure.subplots(ncols=len(ranked), squeeze=False)[0], ranked, strict=True):
+        canvas.framed(axes, _axis(board.metric), "").set_title(f"{canvas.label(board.dataset)}, {board.budget:g} s")
+        _draw_splits(axes, board, canvas.looks(run.info["adapters"]), board.metric)
+    return figure
 
 
-def _split_axes(board: Board, looks: Looks, metric: str, width: float = 4.0) -> Axes:
+def _height(board: Board) -> float:
+    return 0.8 + 0.36 * max(len(board.standings), 2)
+
+
+def _draw_splits(axes: Axes, board: Board, looks: Looks, metric: str) -> Axes:
     rows, flat = board.standings, _flat([board])
-    axes = canvas.frame(_axis(metric), "adapter", 0.8 + 0.36 * max(len(rows), 2), width)
     ceiling = [board.ceiling[metric].mean] if board.ceiling else []
     low, high = _window([one for one in rows if one.adapter not in flat], metric, ceiling)
     for place, standing in enumerate(rows):
@@ -50,9 +60,9 @@ def _split_axes(board: Board, looks: Looks, metric: str, width: float = 4.0) -> 
         canvas.draw(axes, score.mean, place - 0.1, look)
     for value in ceiling:
         axes.axvline(value, **canvas.GUIDE)
-    axes.set_yticks(range(len(rows)), [canvas.label(one.adapter, round(5 * width)) for one in rows])
+    axes.set_yticks(range(len(rows)), [canvas.label(one.adapter, 20) for one in rows])
     axes.set(xlim=(low, high), ylim=(len(rows) - 0.4, -0.6))
-    axes.locator_params(axis="x", nbins=round(width), min_n_ticks=2)
+    axes.locator_params(axis="x", nbins=4, min_n_ticks=2)
     axes.grid(False, axis="y")
     return axes
 
@@ -67,7 +77,9 @@ def splits(board: Board, looks: Looks) -> Panel:
         caption += " A cross is a failed job, scored as a constant predictor."
     if board.ceiling:
         caption += " The dashed line is the ceiling."
-    return Panel("Every split", caption, [canvas.svg(_split_axes(board, looks, one)) for one in _metrics(board)])
+    frames = {metric: canvas.frame(_axis(metric), "adapter", _height(board)) for metric in _metrics(board)}
+    plots = [canvas.svg(_draw_splits(axes, board, looks, metric)) for metric, axes in frames.items()]
+    return Panel("Every split", caption, plots)
 
 
 def costs(board: Board, looks: Looks) -> Panel:
