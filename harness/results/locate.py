@@ -18,10 +18,10 @@ def find(given: str | Path | None) -> Path:
 
 
 def pair(a: Run | str | Path, b: Run | str | Path | None) -> tuple[Run, Run]:
-    """The two sides of a comparison. Of several runs that fit one side, only one may suit the other side's run."""
+    """The two sides of a comparison. Of several runs that fit one side, one may have the other side's settings."""
     first, second = ({side.folder: side.info} if isinstance(side, Run) else _fitting(side) for side in (a, b))
-    before = a if isinstance(a, Run) else Run.load(_only(a, _comparable(first, second)))
-    after = b if isinstance(b, Run) else Run.load(_only(b, _comparable(second, first)))
+    before = a if isinstance(a, Run) else Run.load(_only(a, _alike(first, second)))
+    after = b if isinstance(b, Run) else Run.load(_only(b, _alike(second, first)))
     if before.folder == after.folder and not any(isinstance(side, Run) for side in (a, b)) and a != b:
         _refuse_rivals(after)
     return before, after
@@ -33,16 +33,16 @@ def _only(given: str | Path | None, infos: Infos) -> Path:
     return next(iter(infos))
 
 
-def _comparable(own: Infos, others: Infos) -> Infos:
-    """Leaves out the runs that have no row which could be judged against the other side's one run."""
+def _alike(own: Infos, others: Infos) -> Infos:
+    """Those of `own` that ask for the same jobs as the other side's one run, or else all."""
 
-    def terms(info: dict[str, Any]) -> set[tuple[Any, ...]]:
-        common = [info["settings"][name] for name in ("seed", "test_size", "split", "cores")]
-        return {(name, budget, *common) for name in info["datasets"] for budget in info["settings"]["budget"]}
+    def terms(info: dict[str, Any]) -> list[Any]:
+        settings = [info["settings"][name] for name in ("budget", "seed", "test_size", "split", "cores")]
+        return [*settings, set(info["datasets"]), set(info["adapters"])]
 
     if len(others) > 1:
         return own
-    return {folder: info for folder, info in own.items() if terms(info) & terms(*others.values())} or own
+    return {folder: info for folder, info in own.items() if terms(info) == terms(*others.values())} or own
 
 
 def _fitting(given: str | Path | None) -> Infos:

@@ -71,11 +71,12 @@ def test_commits_meet_every_verdict(run, main, tmp_path_factory, monkeypatch):
     assert "neither a run's folder nor a git revision" in main("compare", "nothing", folder)[2]
 
 
-def test_of_several_runs_at_a_commit_the_one_that_can_be_compared_is_taken(run, main):
+def test_of_several_runs_at_a_commit_the_one_with_the_same_settings_is_taken(run, main):
     git("init", "--quiet")
     write_adapter("one.py")
     commit()
     run("one.py", repeats=1, budget=6)
+    run("one.py,constant", repeats=1)
     baseline = run("one.py", repeats=3)
     write_adapter("one.py", predict="p = 1 - p")
     run("one.py", repeats=3)
