@@ -1,0 +1,105 @@
+"""Copies the figures of the runs in `results/reference*` into the manual, and draws the README's plot.
+
+python benchmarks/reference.py
+
+Each table replaces what stands between `<!-- NAME -->` and `<!-- /NAME -->` on its page.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from harness import Run
+from harness.results import standings
+from harness.results.leaderboard import interval
+from harness.results.report.scores import split_figure
+from harness.results.standings import Board, Standing
+from harness.scoring import METRICS
+from harness.scoring.statistics import estimate
+from harness.text import counted
+
+ROOT = Path(__file__).resolve().parents[1]
+REFERENCE = ROOT / "results" / "reference"
+RIVALS = ("autogluon", "flaml", "h2o", "logistic")
+
+
+def leaderboard(run: Run) -> str:
+    boards = standings.boards(run)
+    (summary,) = standings.summaries(boards)
+
+    def cell(board: Board, adapter: str) -> str:
+        standing = _of(board, adapter)
+        score = interval(standing.estimates[board.metric])
+        return {"behind": score, "failed": f"{score}, failed"}.get(standing.verdict, f"**{score}**")
+
+    head = [f"`{board.dataset}` {METRICS[board.metric]}" for board in boards]
+    rows = [
+        [f"`{name}`", *(cell(board, name) for board in boards), f"{sum(ranks) / len(ranks):.1f}"]
+        for name, ranks in summary.ranks.items()
+    ]
+    return _table([f"{counted(len(boards[0].repeats), 'split')} at {summary.budget:g} s", *head, "mean rank"], rows)
+
+
+def recipes(run: Run) -> str:
+    reference = {board.dataset: board for board in standings.boards(run)}
+    rows = []
+    for folder in sorted(REFERENCE.parent.glob("reference-*")):
+        (board,) = standings.boards(Run.load(folder))
+        (own,), other = board.standings, reference[board.dataset]
+        shared = min(len(board.repeats), len(other.repeats))
+        if own.failed or board.facts["splits"][:shared] != other.facts["splits"][:shared]:
+            raise SystemExit(f"{folder.name} has failed jobs, or other splits than the reference.")
+        step = standings.step_of(board.metric, board.facts)
+        gaps = (own.values[board.metric][:shared] - _of(other, name).values[board.metric][:shared] for name in RIVALS)
+        rows.append(
+            [
+                f"`{own.adapter}`: `{board.dataset}` {METRICS[board.metric]}",
+                str(len(board.repeats)),
+                interval(own.estimates[board.metric]),
+                str(shared),
+                *(interval(estimate(gap, board.test_to_train, step), "+") for gap in gaps),
+            ]
+        )
+    return _table(["recipe", "splits", "score", "splits paired", *(f"less `{name}`" for name in RIVALS)], rows)
+
+
+def budgets(run: Run) -> str:
+    rows = [
+        [
+            f"`{name}`",
+            *(f"{jobs['fit_seconds'].agg(how):.1f}" for how in ("mean", "max")),
+            *(f"{jobs[column].max():.1f}" for column in ("startup_seconds", "predict_seconds")),
+            f"{jobs['peak_memory_mb'].max() / 1024:.1f}",
+        ]
+        for name, jobs in run.scores.groupby("adapter")
+    ]
+    return _table(["adapter", "mean fit s", "longest fit s", "longest start s", "longest predict s", "peak GB"], rows)
+
+
+TABLES: dict[str, Callable[[Run], str]] = {
+    "README.md": leaderboard,
+    "docs/reference.md": recipes,
+    "docs/performance.md": budgets,
+}
+
+
+def updated(page: str, run: Run) -> str:
+    """The page's text, with its table as the run has it."""
+    name = TABLES[page].__name__
+    before, _, after = re.split(rf"(?<=<!-- {name} -->)(.*)(?=<!-- /{name} -->)", (ROOT / page).read_text(), flags=re.S)
+    return f"{before}\n{TABLES[page](run)}\n{after}"
+
+
+def _of(board: Board, adapter: str) -> Standing:
+    return next(standing for standing in board.standings if standing.adapter == adapter)
+
+
+def _table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (head, ["---", *["--:"] * (len(head) - 1)], *rows))
+
+
+if __name__ == "__main__":
+    reference = Run.load(REFERENCE)
+    for page in TABLES:
+        (ROOT / page).write_text(updated(page, reference))
+    split_figure(reference).savefig(ROOT / "docs" / "leaderboard.png", dpi=130)

@@ -1,0 +1,104 @@
+"""Does what a page of the manual says, block by block, at small sizes."""
+
+import contextlib
+import itertools
+import re
+import shlex
+import socket
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+from helpers import ROOT, commit, git
+
+import harness
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+#: These come last on each command line, and so override the page's own.
+SMALL = {"budget": 1.5, "grace": 60, "repeats": 1, "cores": 1, "memory": "2G"}
+_BLOCK = re.compile(r'^( *)```(\w*)(?: title="(.+?)")?\n(.*?)^\1```$', re.MULTILINE | re.DOTALL)
+_LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+
+
+def blocks(page):
+    """The language, file name and text of each fenced block."""
+    return [match.groups()[1:] for match in _BLOCK.finditer(page.read_text())]
+
+
+class Reader(contextlib.ExitStack):
+    def __init__(self, main):
+        super().__init__()
+        self.main = main
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port = probe.getsockname()[1]
+
+    def follow(self, language, file, text):
+        if file:
+            Path(file).parent.mkdir(exist_ok=True)
+            Path(file).write_text(text)
+        elif language == "python":
+            exec(text, {"__name__": "__main__"})
+        elif language == "sh":
+            for line in text.replace("\\\n", " ").splitlines():
+                self.line(line)
+        elif language == "yaml":
+            steps = re.findall(r"- run: ([^>\n]+)", text.replace("origin/${{ github.base_ref }}", "HEAD"))
+            # The workflow starts from a committed run, and a pull request's change.
+            self.line(next(step for step in steps if "harness run" in step))
+            commit()
+            for step in ["# edit", *steps]:
+                self.line(step)
+        else:
+            assert language == "text", f"Nothing would test this block:\n{text}"
+
+    def line(self, line):
+        if line.startswith("# edit"):
+            with Path("datasets/news.py").open("a") as file:
+                file.write("# edited\n")
+        words = shlex.split(line.replace("HOST:8786", f"127.0.0.1:{self.port}"), comments=True)
+        for is_joint, command in itertools.groupby(words, lambda word: word == "&&"):
+            if not is_joint:
+                self.command([word.removeprefix(".venv/bin/") for word in command])
+
+    def command(self, words):
+        match words:
+            case ["python", "-m", "harness", *arguments]:
+                self.harness(*arguments)
+            case ["python", "benchmarks/bootstrap.py", *arguments]:
+                self.python(words[1], *arguments, "--budget=1", "--resamples=1", "--jobs=1", "--adapters=rda")
+            case ["python", *arguments]:
+                self.python(*arguments)
+            case ["pytest", *arguments]:
+                self.python("-m", "pytest", *arguments, "-k", "easy-signal")
+            case ["git", *arguments]:
+                git(*arguments)
+            case ["dask", role, *arguments]:
+                port = [f"--port={self.port}"] if role == "scheduler" else ["--no-nanny"]
+                process = subprocess.Popen([sys.executable, "-m", "dask", role, *arguments, *port, *_LOOPBACK])
+                self.enter_context(process)
+                self.callback(process.kill)
+            case ["pip", "install", *arguments]:
+                # Installing is tox's part. What is left to go wrong is the name of an extra.
+                extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+                assert set(re.findall(r"[\[,](\w+)", arguments[-1])) <= set(extras)
+            case ["python3", "-m", "venv", ".venv"] | ["source", "activate"] | ["tox"]:
+                pass
+            case _:
+                raise AssertionError(f"Nothing would test this command: {shlex.join(words)}")
+
+    def harness(self, command, *arguments):
+        names = {"run": SMALL, "predict": SMALL.keys() - {"repeats"}}.get(command, ())
+        # Building an environment needs a package index.
+        plan_only = any("==" in word or "mljar" in word for word in arguments)
+        small = [f"--{name}={SMALL[name]}" for name in names] + ["--dry-run"] * plan_only
+        status, _, err = self.main(command, *arguments, *small)
+        assert status == 0, err
+        if command == "run" and not plan_only:
+            for job in harness.load_scores().query("status != 'ok'").to_dict("records"):
+                assert job["status"] == "skipped" and re.search("torch|Java", job["message"]), job
+
+    def python(self, *arguments):
+        done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, timeout=300)
+        assert done.returncode == 0, done.stdout + done.stderr

@@ -1,0 +1,114 @@
+"""The manual: its commands and examples work, its links lead somewhere, and its figures are the committed runs'."""
+
+import re
+import runpy
+import shutil
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import distributed
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT, commit, git
+from reader import PAGES, SMALL, Reader, blocks
+
+import harness
+from harness.data import sources
+from harness.jobs import adapters
+
+REFERENCES = sorted(ROOT.glob("results/reference*"))
+#: Small datasets under the real ones' names, which they take the place of.
+STAND_INS = {
+    "ad_image": "from harness.datasets.ad_image_sim import load as simulate\nload = lambda: simulate(400, 40)\n",
+    "news": "from harness.datasets.news_sim import load as simulate\nload = lambda: simulate(300)\n",
+    "ctr": "from harness.datasets.ctr_sim import load as simulate\nload = lambda: simulate(100)\n",
+    "farm_ads": "from harness import Dataset\nfrom harness.checks.tables import text\n"
+    "load = lambda: Dataset(text().X[['note']], text().y)\n",
+}
+
+
+class LoopbackCluster(distributed.LocalCluster):
+    """In the place of `SLURMCluster`."""
+
+    def __init__(self, **job_options):
+        loopback = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+        super().__init__(n_workers=0, processes=False, **loopback)
+
+    def scale(self, jobs):
+        return super().scale(min(jobs, 1))
+
+
+@pytest.fixture
+def clone(project, monkeypatch):
+    """What the pages take for granted: a checkout, and the user's own files."""
+    for folder in ("benchmarks", "docs", "examples", *(f"results/{path.name}" for path in REFERENCES)):
+        shutil.copytree(ROOT / folder, folder, ignore=shutil.ignore_patterns("jobs", "__pycache__"))
+    for file in ("README.md", ".gitignore"):
+        shutil.copy(ROOT / file, file)
+    Path("datasets").mkdir()
+    for name, text in STAND_INS.items():
+        Path(f"datasets/{name}.py").write_text(text)
+
+    customers = pd.read_csv(ROOT / "tests/data/samples/customers.csv", dtype=str)
+    customers.to_csv("customers.csv", index=False)
+    customers.drop(columns="churn").to_csv("new.csv", index=False)
+    monkeypatch.setenv("HARNESS_DATA", str(project / "data"))
+    Path("data/ward-visits").mkdir(parents=True)
+    columns = ["age", "ward", "stay", "days_to_next_visit", "patient"]
+    visits = pd.DataFrame(np.random.RandomState(0).randint(60, size=(200, 5)), columns=columns)
+    visits.to_parquet("data/ward-visits/visits.parquet")
+    git("init", "--quiet")
+    commit()
+
+    # The frameworks run where a command names them. The whole default suite would take minutes on every page.
+    monkeypatch.setattr(adapters, "DEFAULT", ("constant", "logistic"))
+    monkeypatch.setattr(sources, "DEFAULT_SUITE", ("news",))
+    run = harness.run
+    monkeypatch.setattr(harness, "run", lambda *arguments, **options: run(*arguments, **options | SMALL))
+    monkeypatch.setitem(sys.modules, "dask_jobqueue", SimpleNamespace(SLURMCluster=LoopbackCluster))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem)
+def test_a_page_can_be_followed_from_top_to_bottom(page, clone, main):
+    with Reader(main) as reader:
+        for block in blocks(page):
+            reader.follow(*block)
+
+
+def test_ci_runs_the_readmes_test_command():
+    (command,) = (text.strip() for _, _, text in blocks(ROOT / "README.md") if "tox" in text)
+    assert command in (ROOT / ".ci/run").read_text().replace(" -q ", " ")
+
+
+def test_each_benchmark_that_a_page_names_loads(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    scripts = {name for page in PAGES for name in re.findall(r"benchmarks/\w+\.py", page.read_text())}
+    assert scripts
+    for script in scripts:
+        assert runpy.run_path(str(ROOT / script))["__doc__"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / (path or page.name)
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.+)", target.read_text())
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings], path
+
+
+@pytest.mark.parametrize("folder", REFERENCES, ids=lambda folder: folder.name)
+def test_leaderboard_reproduces_a_committed_runs_tables(folder, main):
+    run = harness.load_run(folder)
+    assert (len(run.scores), run.info["dirty"]) == (run.planned, False)
+    assert main("leaderboard", folder)[:2] == (0, (folder / "leaderboard.md").read_text())
+
+
+def test_the_manuals_tables_are_those_of_the_committed_runs():
+    script = runpy.run_path(str(ROOT / "benchmarks/reference.py"))
+    run = harness.load_run(script["REFERENCE"])
+    for page in script["TABLES"]:
+        assert (ROOT / page).read_text() == script["updated"](page, run), "Run benchmarks/reference.py."
