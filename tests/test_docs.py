@@ -18,7 +18,7 @@ import harness
 from harness.data import sources
 from harness.jobs import adapters
 
-REFERENCES = sorted(ROOT.glob("results/reference*"))
+REFERENCES = [*sorted(ROOT.glob("results/reference*")), ROOT / "results/flaml-control"]
 #: Small datasets under the real ones' names, which they take the place of.
 STAND_INS = {
     "ad_image": "from harness.datasets.ad_image_sim import load as simulate\nload = lambda: simulate(400, 40)\n",
