@@ -20,7 +20,7 @@ from harness.text import counted
 
 ROOT = Path(__file__).resolve().parents[1]
 REFERENCE = ROOT / "results" / "reference"
-RIVALS = ("autogluon", "flaml", "h2o", "logistic")
+RIVALS = ("autogluon", "logistic")
 
 
 def leaderboard(run: Run) -> str:
@@ -41,25 +41,7 @@ def leaderboard(run: Run) -> str:
 
 
 def recipes(run: Run) -> str:
-    reference = {board.dataset: board for board in standings.boards(run)}
-    rows = []
-    for folder in sorted(REFERENCE.parent.glob("reference-*")):
-        (board,) = standings.boards(Run.load(folder))
-        (own,), other = board.standings, reference[board.dataset]
-        shared = min(len(board.repeats), len(other.repeats))
-        if own.failed or board.facts["splits"][:shared] != other.facts["splits"][:shared]:
-            raise SystemExit(f"{folder.name} has failed jobs, or other splits than the reference.")
-        step = standings.step_of(board.metric, board.facts)
-        gaps = (own.values[board.metric][:shared] - _of(other, name).values[board.metric][:shared] for name in RIVALS)
-        rows.append(
-            [
-                f"`{own.adapter}`: `{board.dataset}` {METRICS[board.metric]}",
-                str(len(board.repeats)),
-                interval(own.estimates[board.metric]),
-                str(shared),
-                *(interval(estimate(gap, board.test_to_train, step), "+") for gap in gaps),
-            ]
-        )
+    rows = [_recipe(folder, run) for folder in sorted(REFERENCE.parent.glob("reference-*"))]
     return _table(["recipe", "splits", "score", "splits paired", *(f"less `{name}`" for name in RIVALS)], rows)
 
 
@@ -88,6 +70,34 @@ def updated(page: str, run: Run) -> str:
     name = TABLES[page].__name__
     before, _, after = re.split(rf"(?<=<!-- {name} -->)(.*)(?=<!-- /{name} -->)", (ROOT / page).read_text(), flags=re.S)
     return f"{before}\n{TABLES[page](run)}\n{after}"
+
+
+def _recipe(folder: Path, reference: Run) -> list[str]:
+    """A timed score depends on the processor, so the rivals are those in the recipe's own folder, if it has any."""
+    run = Run.load(folder)
+    (board,) = standings.boards(run)
+    own = _of(board, folder.name.removeprefix("reference-"))
+    (other,) = (each for each in standings.boards(reference) if each.dataset == board.dataset)
+    shared = min(len(board.repeats), len(other.repeats))
+    if any(each.failed for each in board.standings) or board.facts["splits"][:shared] != other.facts["splits"][:shared]:
+        raise SystemExit(f"{folder.name} has failed jobs, or other splits than the reference.")
+    if len(board.standings) > 1:
+        other, shared = board, len(board.repeats)
+    elif _processors(run) != _processors(reference):
+        raise SystemExit(f"{folder.name} ran on another processor than the reference. Run {', '.join(RIVALS)} with it.")
+    step = standings.step_of(board.metric, board.facts)
+    gaps = (own.values[board.metric][:shared] - _of(other, name).values[board.metric][:shared] for name in RIVALS)
+    return [
+        f"`{own.adapter}`: `{board.dataset}` {METRICS[board.metric]}",
+        str(len(board.repeats)),
+        interval(own.estimates[board.metric]),
+        str(shared),
+        *(interval(estimate(gap, board.test_to_train, step), "+") for gap in gaps),
+    ]
+
+
+def _processors(run: Run) -> set[str]:
+    return {entry["processor"] for entry in run.info["provenance"].values()}
 
 
 def _of(board: Board, adapter: str) -> Standing:

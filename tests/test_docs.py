@@ -112,3 +112,12 @@ def test_the_manuals_tables_are_those_of_the_committed_runs():
     run = harness.load_run(script["REFERENCE"])
     for page in script["TABLES"]:
         assert (ROOT / page).read_text() == script["updated"](page, run), "Run benchmarks/reference.py."
+
+
+def test_a_recipe_is_not_paired_with_rivals_from_another_processor():
+    script = runpy.run_path(str(ROOT / "benchmarks/reference.py"))
+    run = harness.load_run(script["REFERENCE"])
+    for entry in run.info["provenance"].values():
+        entry["processor"] = "another"
+    with pytest.raises(SystemExit, match="reference-twin-logistic ran on another processor"):
+        script["recipes"](run)
