@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -25,7 +26,9 @@ def stuck(project):
             time.sleep(600)""",
     )
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*HARNESS, *RUN], text=True, start_new_session=True, **pipes) as process:
+    # A shell's background job ignores Ctrl-C, and would pass that on.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen([*HARNESS, *RUN], text=True, start_new_session=True, preexec_fn=heed, **pipes) as process:
         try:
             until(lambda: Path("stuck").exists() and Path("stuck").read_text())
             yield process
