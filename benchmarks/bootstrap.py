@@ -77,9 +77,9 @@ def work_for(job: Job, task: Task) -> tuple[Work, np.ndarray]:
 
 def perform(job: Job, task: Task, installed: Installed, slot: Slot, limits: Limits) -> Result | None:
     work, y = work_for(job, task)
-    outcome = installed.attempt(slot, limits, work).outcome
+    outcome = installed.run(slot, limits, work)
     if outcome.report.status != "ok" or outcome.predictions is None:
-        print(f"{job.adapter}, {job.kind}: {outcome.report.status}: {outcome.report.message}", file=sys.stderr)
+        print(f"{job.adapter}, {job.kind}: {outcome.report.status}: {outcome.report.full_message}", file=sys.stderr)
         return None
     scores = score(y, outcome.predictions, np.bincount(work.training.y) / len(job.train))
     error = float((outcome.predictions.argmax(axis=1) != y).mean())

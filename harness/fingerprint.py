@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -17,5 +18,24 @@ def fingerprint(*parts: Any) -> str:
 
 
 def of_files(paths: Iterable[Path]) -> str:
-    """Hashes the files' contents, whatever their location."""
-    return fingerprint(*(path.read_bytes() for path in sorted(paths)))
+    """Hashes the files' contents, whatever their location, as `fingerprint` would hash their bytes."""
+    digest = hashlib.sha256()
+    for path in sorted(paths):
+        with path.open("rb") as file:
+            digest.update(os.fstat(file.fileno()).st_size.to_bytes(8))
+            while block := file.read(2**20):
+                digest.update(block)
+    return digest.hexdigest()[:16]
+
+
+def signature(path: str | Path) -> str:
+    """A text that changes whenever the file or folder is written to, made without reading it. "" if there is none."""
+    try:
+        return signature_of(os.stat(path))  # noqa: PTH116
+    except (OSError, ValueError):
+        return ""
+
+
+def signature_of(status: os.stat_result) -> str:
+    """The time of the last change of status is in it, since no program can set that back."""
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"

@@ -2,9 +2,11 @@
 
 import ast
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from harness import privacy
 from harness.errors import UserError
 
 _PARAMETER = re.compile(r"\s*(\w+)\s*=(?!=)(.*)", re.DOTALL)
@@ -15,6 +17,12 @@ def builtin_folder(kind: str) -> Path:
     """Where the built-in "adapters" or "datasets" are: inside an installed package, or beside a checkout's."""
     package = Path(__file__).resolve().parent
     return package / kind if (package / kind).is_dir() else package.parent / kind
+
+
+def shipped_adapters() -> set[Path]:
+    """The files of the adapters that come with the harness. In a checkout, a user's may lie beside them."""
+    folder = builtin_folder("adapters")
+    return {folder / name for name in (folder / "shipped.txt").read_text().split()}
 
 
 def find(kind: str) -> dict[str, Path]:
@@ -46,7 +54,7 @@ def parse(spec: str) -> tuple[str, dict[str, Any]]:
     """Splits `name:x=1,y=a` (or `name:x=1:y=a`) into the name and its parameters."""
     name, *rest = re.split(r":(?=\s*\w+\s*=)", spec, maxsplit=1)
     parameters = {}
-    for piece in _split_outside_brackets("".join(rest), ",:"):
+    for piece in _split_outside_brackets("".join(rest), r",|:(?=\s*\w+\s*=)"):
         match = _PARAMETER.match(piece)
         if not match:
             raise UserError(f"Cannot read {piece!r} in {spec!r}. Write parameters as name:key=value,key=value.")
@@ -54,8 +62,14 @@ def parse(spec: str) -> tuple[str, dict[str, Any]]:
     return name.strip(), parameters
 
 
-def _split_outside_brackets(text: str, separators: str) -> list[str]:
-    pieces = re.findall(rf"""(?:\[[^\]]*\]|\([^)]*\)|\{{[^}}]*\}}|"[^"]*"|'[^']*'|[^{separators}])+""", text)
+def public_name(name: str, parameters: Mapping[str, Any]) -> str:
+    """`name:key=value,key=value` for tables and folders, without secrets or folders. `parse` reads it back."""
+    shown = ",".join(f"{key}={privacy.public_value(key, value)}" for key, value in parameters.items())
+    return f"{name}:{shown}" if shown else name
+
+
+def _split_outside_brackets(text: str, separator: str) -> list[str]:
+    pieces = re.findall(rf"""(?:\[[^\]]*\]|\([^)]*\)|\{{[^}}]*\}}|"[^"]*"|'[^']*'|(?!{separator})[\s\S])+""", text)
     return [piece.strip() for piece in pieces if piece.strip()]
 
 

@@ -1,17 +1,6 @@
 """Words for people."""
 
-import re
 import sys
-from pathlib import Path
-
-# In quotes, a folder's name may hold spaces.
-_FOLDERS = re.compile(r"""(?<=['"])/(?!/)(?:[^\n/'"]+/)+|(?:(?<=file://)|(?<![\w/.)\]]))/(?!/)(?:[^\s/'",]+/)+""")
-_HOME = re.compile(rf"(?<![\w/])(/home/[\w.-]+|/Users/[\w.-]+|{re.escape(str(Path.home()))})(?![\w.-]|/[^\s'\"])")
-
-
-def without_paths(text: str) -> str:
-    """Cuts each absolute path down to its last part. A run's tables get committed, and paths name people."""
-    return _FOLDERS.sub("", _HOME.sub("~", text))
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,5 +1,6 @@
 import os
 import tempfile
+from pathlib import Path
 
 import pytest
 from helpers import table
@@ -26,6 +27,23 @@ def project(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path.parent))
     table().to_csv("t.csv", index=False)
     return tmp_path
+
+
+@pytest.fixture
+def outside(tmp_path_factory):
+    """A folder for what a test and its adapters tell each other. In the project, such files would count for reuse."""
+    return tmp_path_factory.mktemp("outside").resolve()
+
+
+@pytest.fixture
+def no_index(project, monkeypatch):
+    """Environments get only what their headers name. This one lends the rest, so that uv needs no package index."""
+    from harness.jobs import isolation
+
+    monkeypatch.setattr(isolation, "_BASE", ())
+    monkeypatch.setenv("PYTHONPATH", str(Path(pytest.__file__).parents[1]))
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    monkeypatch.setenv("UV_FIND_LINKS", str(project))
 
 
 @pytest.fixture

@@ -121,7 +121,7 @@ def check(adapter: str | Path, names: Sequence[str] = NAMES, budget: float = BUD
     with Slot(resources.shares()[0]) as slot:
         installed = Installed(spec)
         if (report := installed.probe(slot, limits)).status != "ok":
-            message = f"It cannot be loaded here. {report.status}: {report.message}"
+            message = f"It cannot be loaded here. {report.status}: {report.full_message}"
             yield from (Result(name, "failed", message) for name in names)
             return
         trials: dict[tables.Maker, _Trial] = {}
@@ -129,7 +129,7 @@ def check(adapter: str | Path, names: Sequence[str] = NAMES, budget: float = BUD
             make = _CHECKS[name][0]
             if make not in trials:
                 table = make()
-                trials[make] = _Trial(table, installed.attempt(slot, limits, table.work()).outcome, budget)
+                trials[make] = _Trial(table, installed.run(slot, limits, table.work()), budget)
             yield _judge(name, trials[make])
 
 
@@ -144,10 +144,10 @@ def _judge(name: str, trial: _Trial) -> Result:
     _, test, advice = _CHECKS[name]
     report = trial.outcome.report
     if report.status == "skipped":
-        return Result(name, "skipped", report.message)
+        return Result(name, "skipped", report.full_message)
     if report.status != "ok":
         late = report.status == "timeout" and "predict" not in report.seconds and "fit" in report.seconds
-        message = f"{report.status}: {report.message.rstrip('.')}. {_WATCH_THE_CLOCK if late else advice}"
+        message = f"{report.status}: {report.full_message.rstrip('.')}. {_WATCH_THE_CLOCK if late else advice}"
         return Result(name, "failed", message, trial.outcome.log_tail())
     fault = test(trial)
     return Result(name, "failed", f"{fault} {advice}") if fault else Result(name, "passed")

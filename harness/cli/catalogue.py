@@ -23,13 +23,13 @@ def _adapter(name: str, slot: Slot) -> tuple[str, str, str | None]:
     try:
         adapter = adapters.resolve_one(name)
         installed = Installed(adapter, build=False)
-        report = installed.environment if isinstance(installed.environment, Report) else Report()
+        report = installed.obstacle or Report()
         # Importing every framework would take half a minute, and a header tells what its adapter needs.
         if not adapter.requirements or (adapter.file and b"def require(" in adapter.file.read_bytes()):
             report = installed.probe(slot, Limits(budget=1, grace=10))
     except UserError as error:
         return name, "", str(error)
-    return name, plugins.summary(adapter.file) if adapter.file else adapter.target, report.message or None
+    return name, plugins.summary(adapter.file) if adapter.file else adapter.target, report.full_message or None
 
 
 def _section(title: str, noun: str, entries: list[tuple[str, str, str | None]]) -> Section:

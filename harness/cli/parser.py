@@ -75,7 +75,11 @@ _COMMANDS: dict[str, tuple[str, str, dict[str, dict[str, str]]]] = {
         "compare two runs; exit 1 if anything got worse or newly fails",
         {"arguments": _COMPARE},
     ),
-    "report": ("report:write", "write report.html into a run's folder", {"arguments": _WHICH_RUN}),
+    "report": (
+        "report:write",
+        "write report.html into a run's folder",
+        {"arguments": _WHICH_RUN | {"--logs": "show failed jobs' logs, which may quote the data"}},
+    ),
     "list": ("catalogue:show", "list adapters, datasets and runs, with what is missing", {}),
     "inspect": (
         "profile:show",

@@ -42,7 +42,7 @@ def predict(
     with Slot(share) as slot:
         outcome, probabilities = prediction.fit_and_predict(task, new.X, spec, checked, slot)
     if probabilities is None:
-        notice(f"{outcome.log_tail()}\n{spec.name}: {outcome.report.status}: {outcome.report.message}".lstrip())
+        notice(f"{outcome.log_tail()}\n{spec.name}: {outcome.report.status}: {outcome.report.full_message}".lstrip())
         return 1
     table = prediction.table(task, new, probabilities, cut)
     text = write_submission(table) if write_submission else formats.to_csv(table)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from harness import plugins
+from harness import plugins, privacy
 from harness.data import files, new_rows, openml, tables
 from harness.data.dataset import Dataset
 from harness.data.definitions import Definition
@@ -29,6 +29,11 @@ def load(spec: str, options: TableOptions = _NO_OPTIONS) -> Task:
         return from_frame(spec, frame, replace(options, target=options.target or target), source)
     file = Path(spec).expanduser()
     return tables.to_task(files.stem(file), files.read(file, options, options.columns), options, file.name)
+
+
+def file_of(spec: str) -> Path | None:
+    """The Python file or the table file that a spec names."""
+    return None if spec.startswith("openml:") else _definition_path(spec) or Path(spec).expanduser()
 
 
 def from_frame(name: str, frame: pd.DataFrame, options: TableOptions, source: str = "DataFrame") -> Task:
@@ -75,9 +80,8 @@ def catalogue() -> list[tuple[str, str, str | None]]:
 
 def _defined(spec: str, path: Path, options: TableOptions) -> Task:
     given, parameters = plugins.parse(spec)
-    name = path.stem if given.endswith(".py") else path.stem.replace("_", "-")
-    if parameters:
-        name += ":" + ",".join(f"{key}={value}" for key, value in sorted(parameters.items()))
+    stem = path.stem if given.endswith(".py") else path.stem.replace("_", "-")
+    name = plugins.public_name(stem, dict(sorted(parameters.items())))
     try:
         dataset = Definition(path).call("load", parameters)
     except UserError as error:
@@ -85,7 +89,10 @@ def _defined(spec: str, path: Path, options: TableOptions) -> Task:
     if not isinstance(dataset, Dataset):
         raise UserError(f"load() in {path.name} must return a harness.Dataset, not {type(dataset).__name__}.")
     built_in = path.resolve().parent == plugins.builtin_folder("datasets")
-    return prepare(name, replace(dataset, metric=options.metric or dataset.metric), screen=not built_in)
+    secrets = list(privacy.secrets_in(parameters))
+    source, *warnings = (privacy.public_text(text, secrets) for text in (dataset.source, *dataset.warnings))
+    dataset = replace(dataset, metric=options.metric or dataset.metric, source=source, warnings=tuple(warnings))
+    return prepare(name, dataset, screen=not built_in)
 
 
 def _missing(path: Path) -> str | None:

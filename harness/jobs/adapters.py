@@ -13,9 +13,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from harness import plugins
+from harness.cache.project import Project
 from harness.errors import UserError, unknown
 from harness.fingerprint import of_files
-from harness.text import without_paths
 
 DEFAULT = ("constant", "logistic", "rda", "c50", "h2o", "autogluon", "flaml")
 _HEADER = re.compile(r"^# /// script\s*$((?:\n#(?: .*)?)+?)\n# ///\s*$", re.MULTILINE)
@@ -36,6 +36,10 @@ class AdapterSpec:
     may_install: bool = False
     #: The one whose version stands for the adapter's: that named like it, or else the header's first.
     package: str | None = None
+    #: Whether it comes with the harness, and so is known to read nothing but its packages.
+    shipped: bool = False
+    #: Its file's name in its `Project`, or the entry point.
+    location: str = ""
 
     @property
     def file(self) -> Path | None:
@@ -76,19 +80,21 @@ def _resolve(spec: str, targets: dict[str, str]) -> AdapterSpec:
             raise UserError(f"Unknown adapter {name!r}. For the file here, write {name}.py.")
         raise unknown("adapter", name, targets)
 
-    requirements, install = _header(Path(target)) if target.endswith(".py") else ([], False)
+    file = Path(target) if target.endswith(".py") else None
+    requirements, install = _header(file) if file else ([], False)
     package = min(requirements, key=lambda one: canonicalize_name(one.name) != name, default=None)
     if pinned:
         _pin(name, version, package)
-    settings = ",".join(f"{key}={without_paths(str(value))}" for key, value in parameters.items())
     return AdapterSpec(
-        name=f"{name}{pinned}{version}{':' if settings else ''}{settings}",
+        name=plugins.public_name(f"{name}{pinned}{version}", parameters),
         target=target,
-        source=of_files([Path(target)]) if target.endswith(".py") else target,
+        source=of_files([file]) if file else target,
         parameters=parameters,
         requirements=tuple(map(str, requirements)),
         may_install=bool(pinned) or install,
         package=canonicalize_name(package.name) if package else None,
+        shipped=file in plugins.shipped_adapters(),
+        location=Project.of(file).name(file) if file else target,
     )
 
 

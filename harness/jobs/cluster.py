@@ -7,23 +7,26 @@ import contextlib
 import dataclasses
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
 import distributed
 
+from harness.cache.inputs import unlike_here
+from harness.cache.project import Project
+from harness.cache.provenance import Provenance
 from harness.data.task import Task
 from harness.errors import UserError
 from harness.jobs import remote, resources
 from harness.jobs.adapters import AdapterSpec
-from harness.jobs.environment import Environment
+from harness.jobs.bundle import AdapterBundle
 from harness.jobs.hosts import Host
 from harness.jobs.installed import Attempt
 from harness.jobs.plan import Job
 from harness.jobs.remote import Parcel
 from harness.jobs.settings import Settings
-from harness.jobs.slot import Limits, Stopped
+from harness.jobs.slot import Limits, Outcome, Stopped
 from harness.text import notice
 from harness.worker.protocol import Report
 
@@ -41,6 +44,9 @@ class Cluster(Host):
         self._client = scheduler if isinstance(scheduler, distributed.Client) else self._connect(str(scheduler))
         self._stopped, self._waiting = False, False
         self._parcels: dict[AdapterSpec, Parcel] = {}
+        self._projects: dict[AdapterSpec, Project] = {}
+        #: What each adapter did not find on a worker as it is here.
+        self._lacking: dict[tuple[AdapterSpec, str], Report] = {}
         self._sent: dict[tuple[str, Parcel | Task], Any] = {}
         self._sending: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._capacities: dict[str, tuple[int, int]] = {}
@@ -69,10 +75,23 @@ class Cluster(Host):
         ]
         return self._lanes
 
-    def environments(self, adapter: AdapterSpec) -> list[Environment] | Report:
-        parcel = self._parcels[adapter] = Parcel.of(adapter)
-        found = list(self._on_each(remote.environment, parcel, not self._settings.dry_run))
-        return [one for one in found if isinstance(one, Environment)] or found[0]
+    def prepare(self, adapter: AdapterSpec, project: Project) -> Report | None:
+        bundle = AdapterBundle.of(adapter, project)
+        if bundle.too_much:
+            notice(f"{adapter.name}: too large or too many to send to the workers: {', '.join(bundle.too_much[:5])}")
+        self._projects[adapter] = project
+        parcel = self._parcels[adapter] = Parcel(bundle, remote.harness_code(), remote.local_builds(adapter))
+        found = list(self._on_each(remote.obstacle, parcel, not self._settings.dry_run))
+        return found[0] if all(found) else None
+
+    def changes(self, adapter: AdapterSpec, jobs: Sequence[Provenance], written: Collection[str]) -> list[str | None]:
+        """A job holds if it does on some worker, and had the user's files and variables as they are here."""
+        by_worker = list(self._on_each(remote.changes, self._parcels[adapter], jobs))
+        found = []
+        for job, *there in zip(jobs, *by_worker, strict=True):
+            here = unlike_here(job, adapter, self._projects[adapter])
+            found.append(there[0] if all(there) else here and f"{here} changed")
+        return found
 
     def probe(self, adapter: AdapterSpec, limits: Limits) -> Report:
         report: Report
@@ -86,13 +105,21 @@ class Cluster(Host):
         return lane[0] not in unfit or unfit.issuperset(dict(self._lanes))
 
     def attempt(self, lane: tuple[str, int], job: Job, on_phase: Callable[[str], None]) -> Attempt | None:
+        if report := self._lacking.get((job.adapter, lane[0])):
+            return Attempt(Outcome(report))
         on_phase(f"on {lane[0]}")
-        arguments = (self._parcels[job.adapter], job.repeat.task, job.repeat.number, job.limits, self._settings)
+        arguments = (self._parcels[job.adapter], job.repeat.task, job.repeat.rows(), job.limits, self._settings)
         try:
             attempt: Attempt = self._call(lane[0], remote.attempt, *arguments)
         except _Lost:
             return None
-        if not attempt.provenance and "fit" not in attempt.outcome.report.seconds:
+        report = attempt.outcome.report
+        if attempt.provenance and (what := unlike_here(attempt.provenance, job.adapter, self._projects[job.adapter])):
+            report = Report("error", f"{what} is not on its worker as it is on this machine")
+            self._lacking[job.adapter, lane[0]] = report
+            attempt = Attempt(Outcome(report))
+        cannot_start = not attempt.provenance or report.status == "skipped"
+        if cannot_start and "fit" not in report.seconds and not report.disturbed:
             self._unfit[job.adapter].add(lane[0])
         return attempt
 

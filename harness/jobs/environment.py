@@ -1,5 +1,6 @@
 """What is installed: the Python, packages and Java that a job would run with."""
 
+import json
 import os
 import platform
 import re
@@ -17,6 +18,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness.fingerprint import fingerprint
+from harness.jobs.builds import local_path
 from harness.jobs.resources import processor
 
 
@@ -56,6 +58,23 @@ class Interpreter:
         java = _java(program, Path(program).stat().st_mtime_ns) if program else ""
         return Environment(platform.python_version(), processor(), java, *_packages(self.folders, changed))
 
+    def search_path(self) -> list[str]:
+        """Its folders, and those that the `.pth` files in them add."""
+        added = (
+            Path(folder, line).resolve()
+            for folder in self.folders
+            for file in sorted(Path(folder).glob("*.pth"))
+            for line in file.read_text(errors="replace").splitlines()
+            if line.strip() and not line.startswith(("#", "import"))
+        )
+        return list(dict.fromkeys([*self.folders, *map(str, added)]))
+
+    def source_folders(self) -> list[Path]:
+        """Where it finds code outside `site-packages`: on its path, and in the checkouts of editable packages."""
+        editable = filter(None, map(_editable_folder, distributions(path=list(self.folders))))
+        on_path = (Path(folder) for folder in self.search_path() if not folder.endswith("-packages"))
+        return list(dict.fromkeys([*on_path, *editable]))
+
     def lacks(self, requirements: Iterable[str], extra: str = "") -> list[str]:
         """The requirements that are not met here."""
         lacking = []
@@ -66,11 +85,23 @@ class Interpreter:
             if (
                 package is None
                 or not requirement.specifier.contains(package.version, prereleases=True)
-                or (requirement.url and requirement.url not in (package.read_text("direct_url.json") or ""))
+                or (requirement.url and not _is_installed_from(package, requirement.url))
                 or any(self.lacks(package.requires or [], one) for one in requirement.extras if not extra)
             ):
                 lacking.append(str(requirement))
         return lacking
+
+
+def _editable_folder(package: Distribution) -> Path | None:
+    origin = json.loads(package.read_text("direct_url.json") or "{}")
+    return local_path(origin["url"]) if origin.get("dir_info", {}).get("editable") else None
+
+
+def _is_installed_from(package: Distribution, url: str) -> bool:
+    """A copy that was made of a folder or a branch may be older than they are now."""
+    if url.startswith(("file:", "git+")):
+        return url.startswith("file:") and _editable_folder(package) == local_path(url)
+    return url in (package.read_text("direct_url.json") or "")
 
 
 @lru_cache

@@ -2,14 +2,17 @@
 
 import contextlib
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
+from harness.cache.packages import PackageFiles
+from harness.cache.project import Project
+from harness.cache.provenance import Provenance
 from harness.errors import UserError
 from harness.jobs import resources, scratch
 from harness.jobs.adapters import AdapterSpec
-from harness.jobs.environment import Environment
 from harness.jobs.installed import Attempt, Installed
 from harness.jobs.plan import Job
 from harness.jobs.settings import Settings
@@ -27,8 +30,12 @@ class Host(contextlib.ExitStack):
         """One for each job that can run at this moment beside the others."""
 
     @abstractmethod
-    def environments(self, adapter: AdapterSpec) -> list[Environment] | Report:
-        """Those in which the adapter's jobs may run, or why they cannot."""
+    def prepare(self, adapter: AdapterSpec, project: Project) -> Report | None:
+        """Comes before any other call about the adapter. Tells why it cannot run, if so."""
+
+    @abstractmethod
+    def changes(self, adapter: AdapterSpec, jobs: Sequence[Provenance], written: Collection[str]) -> list[str | None]:
+        """As `Inputs.changes`."""
 
     @abstractmethod
     def probe(self, adapter: AdapterSpec, limits: Limits) -> Report:
@@ -48,7 +55,7 @@ class Host(contextlib.ExitStack):
 
 
 class Machine(Host):
-    """This one."""
+    """Runs jobs on the local machine."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -57,15 +64,18 @@ class Machine(Host):
         self._slots = [self.enter_context(Slot(share)) for share in shares]
         self._build = not settings.dry_run
         self._installed: dict[AdapterSpec, Installed] = {}
+        self._packages = cache(lambda interpreter: PackageFiles(interpreter.search_path()))
         scratch.sweep()
 
     def lanes(self) -> list[Slot]:
         return self._slots
 
-    def environments(self, adapter: AdapterSpec) -> list[Environment] | Report:
-        self._installed[adapter] = Installed(adapter, self._build)
-        found = self._installed[adapter].environment
-        return found if isinstance(found, Report) else [found]
+    def prepare(self, adapter: AdapterSpec, project: Project) -> Report | None:
+        self._installed[adapter] = Installed(adapter, self._build, project, self._packages)
+        return self._installed[adapter].obstacle
+
+    def changes(self, adapter: AdapterSpec, jobs: Sequence[Provenance], written: Collection[str]) -> list[str | None]:
+        return self._installed[adapter].changes(jobs, written)
 
     def probe(self, adapter: AdapterSpec, limits: Limits) -> Report:
         for slot in self._slots:
@@ -73,7 +83,7 @@ class Machine(Host):
         return self._installed[adapter].probe(self._slots[0], limits)
 
     def attempt(self, lane: Slot, job: Job, on_phase: Callable[[str], None]) -> Attempt:
-        return self._installed[job.adapter].attempt(lane, job.limits, job.repeat.work(), on_phase)
+        return self._installed[job.adapter].attempt(lane, job.limits, job.repeat.rows().work(job.repeat.task), on_phase)
 
     def stop(self) -> None:
         for slot in self._slots:

@@ -1,14 +1,24 @@
 """An adapter together with the Python that can run it on this machine."""
 
-from collections.abc import Callable
+import dataclasses
+import os
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from harness import privacy
 from harness.adapter import Skip
+from harness.cache.contents import UNSTEADY
+from harness.cache.inputs import Inputs
+from harness.cache.packages import PackageFiles
+from harness.cache.project import Project
+from harness.cache.provenance import Provenance
+from harness.cache.recording import Recording
 from harness.errors import UserError
 from harness.jobs.adapters import AdapterSpec
-from harness.jobs.environment import Environment
-from harness.jobs.isolation import InstallFailed, interpreter_for
-from harness.jobs.provenance import Provenance
+from harness.jobs.builds import InstallFailed
+from harness.jobs.environment import Interpreter
+from harness.jobs.isolation import interpreter_for
 from harness.jobs.slot import Limits, Outcome, Slot, Work
 from harness.worker.protocol import Report
 
@@ -23,33 +33,78 @@ class Attempt:
 
 
 class Installed:
-    def __init__(self, adapter: AdapterSpec, build: bool = True) -> None:
+    def __init__(
+        self,
+        adapter: AdapterSpec,
+        build: bool = True,
+        project: Project | None = None,
+        packages: Callable[[Interpreter], PackageFiles] = lambda interpreter: PackageFiles(interpreter.search_path()),
+    ) -> None:
         """Builds an environment for the adapter if it needs one, unless `build` is false."""
         self._adapter = adapter
-        #: What it runs with, or why it cannot run.
-        self.environment: Environment | Report
+        #: Why it cannot run, if so.
+        self.obstacle: Report | None = None
         try:
-            self.interpreter = interpreter_for(adapter, build)
-            self.environment = self.interpreter.environment()
+            self.interpreter = interpreter = interpreter_for(adapter, build)
         except Skip as reason:
-            self.environment = Report("skipped", str(reason))
+            self.obstacle = Report("skipped", str(reason))
         except InstallFailed as cause:
-            self.environment = Report("error", str(cause))
+            message = "its packages could not be installed"
+            self.obstacle = Report("error", message, detail=f"{message}: {cause}")
+        else:
+            project = project or Project.of(adapter.file)
+            self._inputs = Inputs(adapter, project, interpreter, interpreter.environment(), packages(interpreter))
 
     def probe(self, slot: Slot, limits: Limits) -> Report:
         """Builds the adapter in a worker. Raises a `UserError` if its parameters or its class are wrong."""
-        report = self.attempt(slot, limits, None).outcome.report
+        report = self.run(slot, limits, None).report
         if report.status == "refused":
             raise UserError(f"Adapter {self._adapter.name}: {report.message}")
-        return Report(report.status, report.message)
+        return Report(report.status, report.message, report.detail)
+
+    def run(
+        self, slot: Slot, limits: Limits, work: Work | None, on_phase: Callable[[str], None] = lambda phase: None
+    ) -> Outcome:
+        """Runs a job whose result is not kept."""
+        if self.obstacle:
+            return Outcome(self.obstacle)
+        return slot.run(self._adapter, self.interpreter, limits, work, on_phase)
 
     def attempt(
-        self, slot: Slot, limits: Limits, work: Work | None, on_phase: Callable[[str], None] = lambda phase: None
+        self, slot: Slot, limits: Limits, work: Work, on_phase: Callable[[str], None] = lambda phase: None
     ) -> Attempt:
-        if isinstance(self.environment, Report):
-            return Attempt(Outcome(self.environment))
-        outcome = slot.run(self._adapter, self.interpreter, limits, work, on_phase)
-        if outcome.report.status == "skipped" or not outcome.trace:
+        """Runs a job, and records all that its result depends on."""
+        if self.obstacle:
+            return Attempt(Outcome(self.obstacle))
+        recording = Recording(self._inputs)
+        outcome = self._without_secrets(self.run(slot, limits, work, on_phase))
+        if not outcome.trace:
             return Attempt(outcome)
-        provenance = Provenance.traced(outcome, self._adapter, self.environment)
-        return Attempt(outcome, provenance, provenance.change_in(self.interpreter.environment()))
+        provenance = recording.provenance(outcome.trace, outcome.report.programs)
+        self_edited = {access.name for access in outcome.trace if access.kind == "module changed"}
+        edited = (name for name, state in provenance.packages.items() if state == UNSTEADY and name not in self_edited)
+        change = self._inputs.installed_change(provenance, self.interpreter.environment())
+        return Attempt(outcome, provenance, change or next((f"the package {name}" for name in edited), None))
+
+    def changes(self, jobs: Sequence[Provenance], written: Collection[str]) -> list[str | None]:
+        """As `Inputs.changes`."""
+        return self._inputs.changes(jobs, written)
+
+    def _without_secrets(self, outcome: Outcome) -> Outcome:
+        """What an adapter says of itself goes into the tables and the report, and may repeat a secret that it got."""
+        read = {access.name for access in outcome.trace if access.kind == "variable" and access.own}
+        variables = {name: os.environ[name] for name in read & os.environ.keys()}
+        secrets = {*privacy.secrets_in(self._adapter.parameters), *privacy.secrets_in(variables)}
+
+        def public(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {privacy.public_text(key, secrets): public(item) for key, item in value.items()}
+            if isinstance(value, list):
+                return list(map(public, value))
+            return privacy.public_text(value, secrets) if isinstance(value, str) else value
+
+        report = outcome.report
+        report = dataclasses.replace(
+            report, message=public(report.message), detail=report.full_message, description=public(report.description)
+        )
+        return dataclasses.replace(outcome, report=report)

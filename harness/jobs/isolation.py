@@ -8,25 +8,22 @@ import sys
 import sysconfig
 from pathlib import Path
 
-import platformdirs
 import uv
 from filelock import FileLock
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness.adapter import Skip
+from harness.cache.contents import cache_folder
 from harness.fingerprint import fingerprint
 from harness.jobs.adapters import AdapterSpec
+from harness.jobs.builds import Build, InstallFailed, identify
 from harness.jobs.environment import Interpreter
 from harness.text import notice
 
 #: What a worker and `harness.toolkit` import.
 _BASE = ("numpy", "pandas", "pyarrow", "psutil", "scikit-learn", "optuna")
 _DEADLINE = 1800
-
-
-class InstallFailed(Exception):
-    """That adapter's failure alone."""
 
 
 def interpreter_for(adapter: AdapterSpec, build: bool = True) -> Interpreter:
@@ -38,10 +35,11 @@ def interpreter_for(adapter: AdapterSpec, build: bool = True) -> Interpreter:
     if not adapter.may_install:
         raise Skip(f"needs packages: pip install {' '.join(map(_quoted, lacking))}")
 
-    wanted = [*adapter.requirements, *_BASE]
-    cache = Path(os.environ.get("HARNESS_ENVS") or platformdirs.user_cache_path("automl-harness") / "environments")
-    beside = [current.environment().versions.get(canonicalize_name(Requirement(line).name)) for line in wanted]
-    folder = cache.resolve() / fingerprint(wanted, beside, _local_wheels(wanted), sys.version, platform.machine())
+    wanted = [identify(line) for line in (*adapter.requirements, *_BASE)]
+    cache = Path(os.environ.get("HARNESS_ENVS") or cache_folder() / "environments")
+    versions = current.environment().versions
+    terms = [(one.requirement, one.identity, versions.get(canonicalize_name(one.package))) for one in wanted]
+    folder = cache.resolve() / fingerprint(terms, sys.version, platform.machine())
     packages = sysconfig.get_path("purelib", "venv", {"base": str(folder)})
     interpreter = Interpreter.of(str(folder / "bin" / "python"), [packages])
     if not (folder / "complete").exists():
@@ -55,12 +53,12 @@ def interpreter_for(adapter: AdapterSpec, build: bool = True) -> Interpreter:
     return interpreter
 
 
-def _build(folder: Path, wanted: list[str], current: Interpreter) -> None:
+def _build(folder: Path, wanted: list[Build], current: Interpreter) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     asked, pinned = folder / "requirements.in", folder / "requirements.txt"
     try:
         _uv("venv", "--no-project", "--python", sys.executable, folder)
-        asked.write_text("\n".join(wanted))
+        asked.write_text("\n".join(_installable(one, folder / "wheels" / one.package) for one in wanted))
         # uv keeps the versions in an existing output file where it can. So only what must differ from the current
         # environment does, and two releases of a framework meet on the same learners.
         versions = current.environment().versions
@@ -74,21 +72,32 @@ def _build(folder: Path, wanted: list[str], current: Interpreter) -> None:
         raise
 
 
-def _uv(*arguments: str | Path) -> None:
+def _installable(build: Build, wheels: Path) -> str:
+    """Makes a wheel of a source folder, where uv would take its earlier build of that folder."""
+    if build.source_folder is None:
+        return build.requirement
+    wheels.mkdir(parents=True)
+    # By default setuptools builds inside the source folder, and ships what an earlier build left there.
+    config = wheels / "setuptools.cfg"
+    config.write_text(f"[build]\nbuild_base = {wheels / 'build'}\n[egg_info]\negg_base = {wheels}\n")
+    options = ["--wheel", "--python", sys.executable, "--out-dir", wheels]
+    _uv("build", *map(str, options), build.source_folder, DIST_EXTRA_CONFIG=str(config))
+    shutil.rmtree(wheels / "build", ignore_errors=True)
+    requirement = Requirement(build.requirement)
+    requirement.url = next(wheels.glob("*.whl")).as_uri()
+    return str(requirement)
+
+
+def _uv(*arguments: str | Path, **variables: str) -> None:
     command = [uv.find_uv_bin(), "--quiet", "--color=never", "--no-python-downloads", *arguments]
     try:
-        subprocess.run(command, capture_output=True, text=True, check=True, timeout=_DEADLINE)
+        subprocess.run(
+            command, env=os.environ | variables, capture_output=True, text=True, check=True, timeout=_DEADLINE
+        )
     except subprocess.CalledProcessError as error:
-        raise InstallFailed(f"its packages could not be installed: {' '.join(error.stderr.split())[:600]}") from None
+        raise InstallFailed(" ".join(error.stderr.split())[:600]) from None
     except subprocess.TimeoutExpired:
-        raise InstallFailed(f"its packages were not installed within {_DEADLINE} s") from None
-
-
-def _local_wheels(requirements: list[str]) -> list[str]:
-    """A wheel on disk can be rebuilt under one name, which leaves the header as it was."""
-    urls = (Requirement(line).url or "" for line in requirements)
-    paths = (Path(url.removeprefix("file://")) for url in urls if url.startswith("file://"))
-    return [fingerprint(path.read_bytes()) for path in paths if path.is_file()]
+        raise InstallFailed(f"uv took over {_DEADLINE} s") from None
 
 
 def _quoted(line: str) -> str:

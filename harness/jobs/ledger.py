@@ -7,17 +7,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from harness.cache.store import Record
 from harness.data.task import Task
 from harness.fingerprint import fingerprint
 from harness.jobs import grading
 from harness.jobs.adapters import AdapterSpec
 from harness.jobs.plan import Job, Repeat
 from harness.jobs.settings import Settings
-from harness.jobs.store import Record
+from harness.privacy import public_text, public_value
 from harness.results import folder as results
 from harness.results.revisions import Code
 from harness.scoring.metrics import Scores
-from harness.text import without_paths
 
 
 def describe(
@@ -27,7 +27,7 @@ def describe(
     return {
         "format": results.FORMAT,
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
-        "command": without_paths(command),
+        "command": command,
         "commit": code.commit,
         "dirty": code.dirty,
         "code": list(code.fingerprints),
@@ -41,7 +41,7 @@ def describe(
         },
         "datasets": {
             task.name: {
-                "source": without_paths(task.source),
+                "source": public_text(task.source),
                 "rows": len(task.y),
                 "columns": task.X.shape[1],
                 "classes": list(task.classes),
@@ -49,16 +49,17 @@ def describe(
                 "simulated": task.truth is not None,
                 "labels": task.labels_fingerprint,
                 "features": task.features_fingerprint,
-                "warnings": list(map(without_paths, task.warnings)),
+                "warnings": list(map(public_text, task.warnings)),
                 "splits": [],
             }
             for task in tasks
         },
         "adapters": {
             adapter.name: {
-                "parameters": {name: without_paths(repr(value)) for name, value in adapter.parameters.items()},
+                "parameters": {name: repr(public_value(name, value)) for name, value in adapter.parameters.items()},
                 "source": adapter.source,
                 "package": adapter.package,
+                "shipped": adapter.shipped,
             }
             for adapter in adapters
         },
@@ -94,7 +95,7 @@ class Ledger:
             "adapter": job.adapter.name,
             "budget": job.limits.budget,
             "repeat": job.repeat.number,
-            "status": report.status,
+            "status": results.DISTURBED if report.disturbed and report.status != "ok" else report.status,
             **scores.values,
             "fit_seconds": seconds.get("fit"),
             "predict_seconds": seconds.get("predict"),
@@ -107,6 +108,7 @@ class Ledger:
             "model": _line(str(description.get("model", "")))[:200],
             "missing": _line(", ".join(map(str, missing)) if isinstance(missing, list) else str(missing)),
             "provenance": fingerprint(summary)[:8] if summary else "",
+            "disturbed": report.disturbed,
             "job": record.id,
         }
         with self._lock:
@@ -130,4 +132,4 @@ class Ledger:
 
 
 def _line(text: str) -> str:
-    return without_paths(" ".join(text.split())).encode(errors="replace").decode()
+    return public_text(" ".join(text.split())).encode(errors="replace").decode()

@@ -21,11 +21,11 @@ def fit_and_predict(
     limits = Limits(budget, settings.grace_for(budget))
     installed = Installed(adapter)
     if (report := installed.probe(slot, limits)).status != "ok":
-        raise UserError(f"Adapter {adapter.name} cannot run: {report.message}")
+        raise UserError(f"Adapter {adapter.name} cannot run: {report.full_message}")
     random = np.random.RandomState(settings.seed)
     train, test = random.permutation(len(task.y)), random.permutation(len(X))
     work = Work(Training.of(task, train, task.kept_whole("grouped")), take(X, test), settings.seed % 2**30)
-    outcome = installed.attempt(slot, limits, work).outcome
+    outcome = installed.run(slot, limits, work)
     return outcome, None if outcome.predictions is None else outcome.predictions[np.argsort(test)]
 
 

@@ -2,20 +2,33 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from rich import progress
 from rich.console import Console
 
+from harness.cache.store import Record
 from harness.jobs.plan import Job
+from harness.results.folder import FAILURES
+from harness.results.leaderboard import UNSEEN
 from harness.scoring import METRICS
 from harness.text import counted, duration, notice
+from harness.worker.protocol import Report
 
 
-def announce(folder: Path, info: dict[str, Any], total: int, pending: Sequence[Job], skipped: int) -> None:
-    settings = info["settings"]
+def announce(
+    folder: Path,
+    info: dict[str, Any],
+    jobs: Sequence[Job],
+    pending: Mapping[Job, str],
+    results: Mapping[Job, Record],
+    skipped: int,
+) -> None:
+    """`pending` holds the reason why each job runs, and `results` the earlier results that still hold."""
+    settings, total = info["settings"], len(jobs)
     budgets = ", ".join(f"{budget:g}" for budget in settings["budget"])
     finished = total - len(pending) - skipped
     notice(
@@ -31,6 +44,24 @@ def announce(folder: Path, info: dict[str, Any], total: int, pending: Sequence[J
         # The last job may start just as the others end.
         longest = (sum(fits) - max(fits)) / settings["jobs"] + max(fits)
         notice(f"  at most {duration(longest)} of fitting, plus start-up and prediction (some seconds per job)")
+    for adapter in dict.fromkeys(job.adapter for job in jobs):
+        own = [job for job in jobs if job.adapter is adapter]
+        kept = [results[job].report for job in own if job in results and job not in pending]
+        for line in _explained(Counter(pending[job] for job in own if job in pending), kept, adapter.shipped):
+            notice(f"  {adapter.name} {line}")
+
+
+def _explained(reasons: Counter[str], kept: Sequence[Report], shipped: bool) -> Iterator[str]:
+    """Why one adapter's jobs run, and what to know of those that do not."""
+    for reason, count in reasons.most_common(3):
+        yield f"runs {counted(count, 'job')}: {reason}"
+    if failed := [report for report in kept if report.status in FAILURES]:
+        yield (
+            f"keeps {counted(len(failed), 'failure')}, which --retry-failed would run again. "
+            f"The first: {failed[0].status}: {failed[0].full_message}"
+        )
+    if kept and not shipped:
+        yield f"reuses {counted(len(kept), 'job')}. {UNSEEN}"
 
 
 class Progress(contextlib.AbstractContextManager["Progress"]):
@@ -66,10 +97,14 @@ class Progress(contextlib.AbstractContextManager["Progress"]):
         finally:
             self._live.remove_task(line)
 
-    def finished(self, job: Job, row: dict[str, Any]) -> None:
-        self._done += 1
-        self._live.update(self._overall, completed=self._done, description=f"{self._done} of {self._total} jobs")
+    def finished(self, job: Job, row: dict[str, Any], report: Report, again: bool) -> None:
+        """With `again`, the job is to be run once more."""
+        self._done, self._total = self._done + 1, self._total + again
+        done = f"{self._done} of {self._total} jobs"
+        self._live.update(self._overall, completed=self._done, total=self._total, description=done)
         metric = job.repeat.task.metric
         facts = [f"{METRICS[metric]} {row[metric]:.3f}, fit {row['fit_seconds']:.1f} s"] if metric in row else []
-        outcome = ", ".join(filter(None, [row["status"], *facts, row["message"]]))
+        message = row["message"].replace(report.message, report.full_message, 1)
+        disturbed = report.disturbed and f"provisional after {report.disturbed}{', and runs again' * again}"
+        outcome = ", ".join(filter(None, [row["status"], *facts, message, disturbed]))
         notice(f"[{self._done:>{len(str(self._total))}}/{self._total}] {job}: {outcome}")

@@ -1,47 +1,39 @@
 """What runs inside a Dask worker: the same slot and warden as on one machine."""
 
 import contextlib
-import dataclasses
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import distributed
 
 from harness import plugins
+from harness.cache.provenance import Provenance
 from harness.data.task import Task
 from harness.errors import UserError
-from harness.fingerprint import fingerprint, of_files
-from harness.jobs import imports, resources
+from harness.fingerprint import of_files
+from harness.jobs import builds, resources
 from harness.jobs.adapters import AdapterSpec
-from harness.jobs.environment import Environment
+from harness.jobs.bundle import AdapterBundle
 from harness.jobs.installed import Attempt, Installed
-from harness.jobs.plan import Repeat
-from harness.jobs.provenance import worker_code
+from harness.jobs.plan import SplitRows
 from harness.jobs.scratch import Scratch
 from harness.jobs.settings import Settings
 from harness.jobs.slot import Limits, Slot, Stopped
 from harness.worker.protocol import Report
-from harness.worker.trace import content_of
 
 
 @dataclass(frozen=True, eq=False)
 class Parcel:
-    """An adapter with its file and the local modules that it imports, for a machine that shares no disk."""
+    """An adapter's bundle, with what the worker must have as the client does."""
 
-    adapter: AdapterSpec
-    files: dict[str, bytes]
-    #: The sender's `harness_code`.
+    bundle: AdapterBundle
+    #: The client's `harness_code`.
     harness: str
-
-    @classmethod
-    def of(cls, adapter: AdapterSpec) -> "Parcel":
-        folder = Path(adapter.target).parent
-        paths = imports.closure([adapter.file], folder)[0] if adapter.file else ()
-        files = {str(path.relative_to(folder)): path.read_bytes() for path in paths}
-        return cls(adapter, files, harness_code())
+    #: The client's `local_builds`.
+    builds: dict[str, str]
 
     @contextlib.contextmanager
     def unpacked(self, build: bool = True) -> Iterator[Installed]:
@@ -49,20 +41,29 @@ class Parcel:
             raise UserError(
                 "A worker has other harness code than this machine. Install the same on all, and restart them."
             )
-        builtin = plugins.builtin_folder("adapters") / Path(self.adapter.target).name
+        for name, identity in local_builds(self.bundle.adapter).items():
+            if identity != self.builds[name]:
+                raise UserError(f"{name} is not on a worker as it is on this machine. Copy it, or use a git address.")
         with contextlib.closing(Scratch()) as scratch:
-            for name, content in self.files.items():
-                (scratch.path / name).parent.mkdir(parents=True, exist_ok=True)
-                (scratch.path / name).write_bytes(content)
-            here = builtin if content_of(builtin) == self.adapter.source else scratch.path / builtin.name
-            yield Installed(dataclasses.replace(self.adapter, target=str(here)) if self.files else self.adapter, build)
+            adapter, project = self.bundle.unpack(scratch.path)
+            yield Installed(adapter, build, project)
 
 
 def harness_code() -> str:
+    """A fingerprint of the harness's code, but for the adapters' own files, which travel."""
     package = Path(__file__).parent.parent
-    adapters = plugins.builtin_folder("adapters")
-    folders = [package / "jobs", package / "toolkit", adapters / "learners", adapters / "support"]
-    return fingerprint(worker_code(), [of_files(folder.glob("*.py")) for folder in folders])
+    folders = [package / name for name in ("cache", "data", "jobs", "toolkit", "worker")]
+    folders += [package, *(plugins.builtin_folder("adapters") / name for name in ("learners", "support"))]
+    return "".join(of_files(folder.glob("*.py")) for folder in folders)
+
+
+def local_builds(adapter: AdapterSpec) -> dict[str, str]:
+    """The identity of each folder or file that the adapter installs a package from, or "" if it is not here."""
+    found = dict.fromkeys((line for line in adapter.requirements if builds.is_local(line)), "")
+    for line in found:
+        with contextlib.suppress(builds.InstallFailed):
+            found[line] = builds.identify(line).identity
+    return found
 
 
 def capacity() -> tuple[int, int]:
@@ -72,9 +73,15 @@ def capacity() -> tuple[int, int]:
     return min(worker.state.nthreads, resources.usable_cores()), min(limit_mb, resources.memory_limit_mb())
 
 
-def environment(parcel: Parcel, build: bool) -> Environment | Report:
+def obstacle(parcel: Parcel, build: bool) -> Report | None:
     with parcel.unpacked(build) as installed:
-        return installed.environment
+        return installed.obstacle
+
+
+def changes(parcel: Parcel, jobs: Sequence[Provenance]) -> list[str | None]:
+    with parcel.unpacked(build=False) as installed:
+        obstacle = installed.obstacle
+        return [obstacle.message] * len(jobs) if obstacle else installed.changes(jobs, written=())
 
 
 def probe(parcel: Parcel, limits: Limits, settings: Settings) -> Report:
@@ -82,9 +89,9 @@ def probe(parcel: Parcel, limits: Limits, settings: Settings) -> Report:
         return installed.probe(slot, limits)
 
 
-def attempt(parcel: Parcel, task: Task, repeat: int, limits: Limits, settings: Settings) -> Attempt:
+def attempt(parcel: Parcel, task: Task, rows: SplitRows, limits: Limits, settings: Settings) -> Attempt:
     with parcel.unpacked() as installed, _slot(settings) as slot:
-        return installed.attempt(slot, limits, Repeat.of(task, repeat, settings).work())
+        return installed.attempt(slot, limits, rows.work(task))
 
 
 @contextlib.contextmanager

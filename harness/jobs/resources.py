@@ -3,9 +3,11 @@
 import contextlib
 import os
 import platform
+import random
 import socket
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,6 +16,7 @@ import joblib
 import psutil
 
 from harness.errors import UserError
+from harness.worker import processes
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,12 @@ def allowed_cores() -> list[int]:
 
 
 def claim_cores(share: Share) -> dict[int, socket.socket]:
-    """Enough cores which no other job on this machine has, each with its lock, or else none.
+    """The idlest cores that no other job on this machine has, each with its lock, or else none.
 
     A lock is a name in Linux's abstract socket space: it takes no connections, and goes when its owner does.
     """
     locks: dict[int, socket.socket] = {}
-    for core in share.choices:
+    for core in _idlest_first(share):
         lock = socket.socket(socket.AF_UNIX)
         try:
             if sys.platform == "linux":
@@ -74,6 +77,18 @@ def claim_cores(share: Share) -> dict[int, socket.socket]:
     for lock in locks.values():
         lock.close()
     return {}
+
+
+def _idlest_first(share: Share) -> list[int]:
+    """Locks do not reach from one container into another, and under a CPU quota each sees all the host's cores."""
+    cores = list(share.choices)
+    if len(cores) > len(share.cores) and (before := processes.busy_seconds()):
+        time.sleep(0.1)
+        busy = [new - old > 0.04 for new, old in zip(processes.busy_seconds(), before, strict=False)]
+        # At random among equals, for containers that start at the same moment.
+        random.SystemRandom().shuffle(cores)
+        cores.sort(key=lambda core: busy[core : core + 1] == [True])
+    return cores
 
 
 def usable_cores() -> int:

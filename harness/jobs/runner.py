@@ -2,32 +2,32 @@
 
 import contextlib
 import dataclasses
-import re
 import secrets
+import threading
 import time
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Hashable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from pathlib import Path
 
+from harness.cache.project import Project
+from harness.cache.store import FreshMarks, Record, Store
+from harness.data.download import data_folder
 from harness.errors import UserError
-from harness.jobs import destination, ledger, plan
+from harness.jobs import destination, ledger, plan, progress, reuse
 from harness.jobs.adapters import AdapterSpec
 from harness.jobs.hosts import Host
 from harness.jobs.installed import Attempt
 from harness.jobs.plan import Job, Repeat
-from harness.jobs.progress import Progress, announce
-from harness.jobs.provenance import Sources
+from harness.jobs.progress import Progress
 from harness.jobs.settings import Settings
 from harness.jobs.slot import Outcome, Stopped
-from harness.jobs.store import Record, Store
 from harness.jobs.suite import Suite
 from harness.results import revisions
 from harness.results.folder import FAILURES, NO_JOB, RESULTS, Run, runs
 from harness.text import notice
 from harness.worker.protocol import Report
 
-#: A job that is lost with this many workers is taken for the cause.
+#: A job that is lost with this many workers is not tried again by the same command.
 _LOSSES = 3
 _MOST_LANES = 4096
 
@@ -49,54 +49,70 @@ def execute(suite: Suite, host: Host) -> Run:
         numbers = range(info["settings"]["repeats"])
         repeats = [Repeat.of(task, number, settings) for task in suite.tasks for number in numbers]
         jobs = plan.jobs(repeats, suite.adapters, settings)
-        others = [] if info["settings"]["fresh"] else [*runs(folder.parent), *runs(RESULTS)]
-        runner = _Runner(host, Store(folder, others), ledger.Ledger(folder, info, repeats), suite.adapters)
-        runner.sort_out(jobs, settings)
-        total = sum(job.repeat.number < settings.repeats for job in jobs)
-        announce(folder, info, total, runner.pending, len(runner.blocked))
+        fresh = info["settings"]["fresh"]
+        store = Store(folder, [] if fresh else [*runs(folder.parent), *runs(RESULTS)])
+        runner = _Runner(host, store, ledger.Ledger(folder, info, repeats), suite, fresh)
+        runner.partition_jobs(jobs, settings)
+        asked = [job for job in jobs if job.repeat.number < settings.repeats]
+        progress.announce(folder, info, asked, runner.pending, runner.finished, len(runner.blocked))
         return runner.ledger.run() if settings.dry_run else runner.run()
 
 
 class _Runner:
-    def __init__(self, host: Host, store: Store, ledger: ledger.Ledger, adapters: list[AdapterSpec]) -> None:
-        self._host, self._store, self.ledger = host, store, ledger
-        self._sources = {adapter: Sources(adapter) for adapter in adapters}
-        self._environments = {adapter: host.environments(adapter) for adapter in adapters}
-        self.pending: deque[Job] = deque()
+    def __init__(self, host: Host, store: Store, ledger: ledger.Ledger, suite: Suite, fresh: bool) -> None:
+        self._host, self._store, self.ledger, self._fresh = host, store, ledger, fresh
+        self._marks = FreshMarks(RESULTS)
+        # Datasets and adapters count by their own fingerprints, and only for their own jobs.
+        counted = frozenset(str(path.resolve()) for path in (*suite.files, data_folder()))
+        self._obstacles = {one: host.prepare(one, Project.of(one.file).without(counted)) for one in suite.adapters}
+        #: The jobs to run, in their order, each with the reason.
+        self.pending: dict[Job, str] = {}
         self.blocked: dict[Job, Report] = {}
-        self._finished: dict[Job, tuple[Record, Path]] = {}
+        self.finished: dict[Job, Record] = {}
+        self._queue: deque[Job] = deque()
+        #: The jobs that this command ran, and those of them that get a second try once the others are done.
+        self._ran: dict[Job, Record] = {}
+        self._second_tries: list[Job] = []
+        self._rows = {adapter: reuse.RowState(adapter) for adapter in suite.adapters}
         #: What changed under each adapter while the run went on.
         self._changed: dict[AdapterSpec, str] = {}
         self._losses: Counter[Job] = Counter()
+        self._lock = threading.Lock()
 
-    def sort_out(self, jobs: list[Job], settings: Settings) -> None:
+    def partition_jobs(self, jobs: list[Job], settings: Settings) -> None:
         """Into those that are finished, those to run, and those whose adapter cannot run here."""
-        wanted = []
-        for job in jobs:
-            if found := self._result_that_holds(job):
-                self._finished[job] = found
-            retry = found and settings.retry_failed and found[0].report.status in FAILURES
-            if (not found or retry) and job.repeat.number < settings.repeats:
-                wanted.append(job)
+        found = reuse.find(
+            [job for job in jobs if not self._obstacles[job.adapter]], self._store, self._marks, self._host
+        )
+        self.finished = found.results
+        asked = [job for job in jobs if job.repeat.number < settings.repeats]
+        missing = (job for job in asked if job not in self.finished)
+        wanted = {job: "--fresh" if self._fresh else found.reasons.get(job, "") for job in missing}
+        for job, record in self.finished.items():
+            if job.repeat.number < settings.repeats and record.report.disturbed:
+                wanted[job] = f"disturbed by {record.report.disturbed}"
+            elif job.repeat.number < settings.repeats and settings.retry_failed and record.report.status in FAILURES:
+                wanted[job] = "--retry-failed"
 
         for adapter, limits in {job.adapter: job.limits for job in wanted}.items():
-            state = self._environments[adapter]
-            report = state if isinstance(state, Report) else self._host.probe(adapter, limits)
+            report = self._obstacles[adapter] or self._host.probe(adapter, limits)
             if report.status != "ok":
-                notice(f"{adapter.name}: {report.status}: {report.message}")
+                notice(f"{adapter.name}: {report.status}: {report.full_message}")
             # A failure to load is left to the jobs, where it is a result with a log.
             if report.status == "skipped":
-                self._environments[adapter] = report
-        for job in wanted:
-            if not isinstance(state := self._environments[job.adapter], Report):
-                self.pending.append(job)
-            elif job not in self._finished:
-                self.blocked[job] = state
+                self._obstacles[adapter] = report
+        for job, reason in wanted.items():
+            if not (obstacle := self._obstacles[job.adapter]):
+                self.pending[job] = reason
+            elif job not in self.finished:
+                self.blocked[job] = obstacle
 
     def run(self) -> Run:
         self._store.tidy()
-        for job, (record, path) in self._finished.items():
-            self._store.adopt(path)
+        for job, record in self.finished.items():
+            assert record.provenance
+            self._store.adopt(record)
+            self._rows[job.adapter].add(record.provenance)
             self.ledger.add(job, record)
         for job, report in self.blocked.items():
             self.ledger.add(job, self._record(job, Attempt(Outcome(report))))
@@ -111,47 +127,38 @@ class _Runner:
             raise UserError(f"{'; '.join(self._changed.values())}. The run is unfinished until you repeat the command.")
         return self.ledger.run()
 
-    def _result_that_holds(self, job: Job) -> tuple[Record, Path] | None:
-        environments = self._environments[job.adapter]
-        if isinstance(environments, Report):
-            return None
-        for record, path in self._store.attempts(job.key):
-            assert record.provenance
-            installed = any(not record.provenance.change_in(environment) for environment in environments)
-            if installed and not self._sources[job.adapter].change_since(record.provenance):
-                return record, path
-        return None
-
     def _run_pending(self) -> None:
+        self._queue.extend(self.pending)
         # Jobs are run and recorded in threads, which Ctrl-C does not reach: one that has finished is always kept.
-        with Progress(len(self.pending)) as progress, ThreadPoolExecutor(_MOST_LANES) as threads:
+        with Progress(len(self._queue)) as shown, ThreadPoolExecutor(_MOST_LANES) as threads:
             working: dict[Future[None], Hashable] = {}
             try:
-                while working or self.pending:
+                while working or self._queue:
                     for lane in self._host.lanes():
                         if lane not in working.values() and (job := self._take(lane)):
-                            working[threads.submit(self._run_one, job, lane, progress)] = lane
+                            working[threads.submit(self._run_one, job, lane, shown)] = lane
                     if not working:
                         time.sleep(1)
                     for ended in wait(working, timeout=0.5, return_when=FIRST_COMPLETED).done:
                         del working[ended]
                         ended.result()
                     self.ledger.save(when_due=True)
+                self._tell_what_no_longer_holds()
             finally:
                 self._host.stop()
 
     def _take(self, lane: Hashable) -> Job | None:
         # A copy, since another lane's thread may put its job back meanwhile.
-        job = next((job for job in self.pending.copy() if self._host.suits(lane, job.adapter)), None)
+        job = next((job for job in self._queue.copy() if self._host.suits(lane, job.adapter)), None)
         if job:
-            self.pending.remove(job)
+            self._queue.remove(job)
         return job
 
-    def _run_one(self, job: Job, lane: Hashable, progress: Progress) -> None:
+    def _run_one(self, job: Job, lane: Hashable, shown: Progress) -> None:
         if job.adapter in self._changed:
             return
         try:
-            with progress.running(job) as on_phase:
+            with shown.running(job) as on_phase:
                 attempt = self._host.attempt(lane, job, on_phase)
         except Stopped:
             return
@@ -162,32 +169,56 @@ class _Runner:
             self._losses[job] += 1
             if self._losses[job] < _LOSSES:
                 notice(f"{job}: its worker was lost, so it runs again")
-                self.pending.appendleft(job)
+                self._queue.appendleft(job)
                 return
             attempt = Attempt(Outcome(Report("error", f"{_LOSSES} workers were lost while they ran it")))
-        elif not attempt.provenance and not self._host.suits(lane, job.adapter):
-            self.pending.appendleft(job)
+        elif attempt.outcome.report.status != "ok" and not self._host.suits(lane, job.adapter):
+            self._queue.appendleft(job)
             return
+        with self._lock:
+            self._keep(job, attempt, shown)
 
-        # One row must not mix two states of an adapter.
-        used = attempt.provenance
-        if used and (change := attempt.change or self._sources[job.adapter].change_since(used)):
-            absent = used.files.get(change) == ""
-            how = "was absent where the job ran (only modules travel to a cluster)" if absent else "changed"
-            self._changed[job.adapter] = f"{job.adapter.name}: {change} {how} during the run"
+    def _keep(self, job: Job, attempt: Attempt, shown: Progress) -> None:
+        if attempt.provenance and (change := attempt.change or self._rows[job.adapter].add(attempt.provenance)):
+            self._changed[job.adapter] = f"{job.adapter.name}: {change} changed during the run"
             notice(f"{self._changed[job.adapter]}. Its other jobs are left out.")
             return
         record = self._record(job, attempt)
-        if record.provenance:
+        if record.id != NO_JOB:
             labels = job.repeat.task.y[job.repeat.split.test]
             self._store.add(record, attempt.outcome.predictions, labels, attempt.outcome.log)
-        progress.finished(job, self.ledger.add(job, record))
+            self._ran[job] = record
+            if self._fresh:
+                own = (
+                    one
+                    for each in (self.finished, self._ran)
+                    for other, one in each.items()
+                    if other.lineage == job.lineage
+                )
+                self._marks.mark(job.lineage, min(one.finished for one in own))
+        was_disturbed = job in self._second_tries or (job in self.finished and self.finished[job].report.disturbed)
+        again = bool(record.report.disturbed and not was_disturbed)
+        if again:
+            self._second_tries.append(job)
+            self._queue.append(job)
+        shown.finished(job, self.ledger.add(job, record), record.report, again)
 
     def _record(self, job: Job, attempt: Attempt) -> Record:
-        earlier = []
-        if job in self._finished:
-            failed = self._finished[job][0]
-            earlier = [*failed.earlier, f"{failed.report.status}: {failed.report.message}"]
-        words = re.sub(r"[^A-Za-z0-9.]+", "_", str(job))[-80:].lstrip("._")
-        name = f"{words}-{job.key}-{secrets.token_hex(3)}" if attempt.provenance else NO_JOB
-        return Record(name, attempt.outcome.report, attempt.provenance, self.ledger.origin, time.time(), earlier)
+        report, earlier = attempt.outcome.report, []
+        if last := self.finished.get(job):
+            earlier = last.earlier + [f"{last.report.status}: {last.report.message}"] * (not last.report.disturbed)
+        # A skip is asked again by every command.
+        provenance = None if report.status == "skipped" else attempt.provenance
+        name = f"{job.label}-{job.key}-{secrets.token_hex(3)}" if provenance else NO_JOB
+        return Record(name, report, provenance, job.terms, self.ledger.origin, time.time(), earlier)
+
+    def _tell_what_no_longer_holds(self) -> None:
+        """A file that the jobs only may have read can change during a run without ending it."""
+        records = defaultdict(list)
+        for job, record in self._ran.items():
+            if not job.adapter.shipped and job.adapter not in self._changed:
+                records[job.adapter].append(record)
+        changes = reuse.changes_since(records, self._host)
+        for adapter, own in records.items():
+            if change := next(filter(None, map(changes.get, own)), None):
+                notice(f"{adapter.name}: {change}. Its scores may be out of date, and the next command runs it again.")

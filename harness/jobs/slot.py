@@ -10,23 +10,25 @@ import socket
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from harness.cache import variables
 from harness.jobs import resources
 from harness.jobs.adapters import AdapterSpec
 from harness.jobs.environment import Interpreter
 from harness.jobs.resources import Share
 from harness.jobs.scratch import Scratch, sweep
 from harness.text import notice
-from harness.worker import boot, handover
-from harness.worker.protocol import MARKER, PHASES, Order, Report
+from harness.worker import boot, disturbance, handover
+from harness.worker.protocol import MARKER, PHASES, Access, Order, Report
 
-_THREAD_POOLS = ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "NUMBA")
+#: After a job that lost this share of its cores' time, the next looks for idler ones.
+_BUSY_SHARE = 0.1
 
 
 class Stopped(Exception):
@@ -56,7 +58,7 @@ class Outcome:
     report: Report
     predictions: np.ndarray | None = None
     log: bytes = b""
-    trace: str = ""
+    trace: Sequence[Access] = ()
 
     def log_tail(self) -> str:
         return "\n".join(self.log.decode(errors="replace").splitlines()[-20:])
@@ -89,7 +91,7 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
             parameters=repr(adapter.parameters),
             budget=limits.budget,
             seed=work.seed if work else 0,
-            cores=len(self.share.cores),
+            cores=list(self.share.cores),
             memory_mb=self.share.memory_mb,
             deadlines=limits.deadlines(),
             probe=work is None,
@@ -103,20 +105,23 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
         try:
             if work:
                 handover.write_training(folder, work.training)
-            report = warden.run(order, follow)
-            if report is None:
-                return self._lost(interpreter, folder)
-            # A framework that cannot save a model may carry on without it. That says nothing about the framework.
-            # One that says so may have deleted a half-written file since, or may mean another disk.
-            if shutil.disk_usage(folder).free < (2**28 if os.strerror(errno.ENOSPC) in report.message else 2**20):
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), tempfile.gettempdir())
-            return _collect(folder, report, predicted=work is not None)
-        except Exception:
+            outcome = warden.run(order, follow) or self._lost(interpreter)
+        except Exception as error:
             if self._stopped:
                 raise Stopped from None
-            raise
+            if not disturbance.is_out_of_space(str(error)):
+                raise
+            self._drop(interpreter)
+            outcome = Outcome(Report("error", "its rows could not be written", disturbed=disturbance.FULL_DISK))
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+        if shutil.disk_usage(tempfile.gettempdir()).free < disturbance.FULL_DISK_BYTES:
+            # No further job could run either.
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), tempfile.gettempdir())
+        if outcome.report.others_cpu > _BUSY_SHARE and outcome.report.seconds.get("fit", 0) > 1:
+            self._release_cores()
+            self.claim_cores()
+        return outcome
 
     def warm(self, interpreter: Interpreter) -> None:
         """Starts the warden now, so that it does its imports while something else goes on."""
@@ -139,6 +144,9 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
         self.stop()
         while self._wardens:
             self._wardens.popitem()[1].close()
+        self._release_cores()
+
+    def _release_cores(self) -> None:
         while self._core_locks:
             self._core_locks.popitem()[1].close()
 
@@ -153,34 +161,30 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
                 self._wardens[interpreter] = _Warden(interpreter, self.share)
             return self._wardens[interpreter]
 
-    def _lost(self, interpreter: Interpreter, folder: Path) -> Outcome:
+    def _lost(self, interpreter: Interpreter) -> Outcome:
+        exit_code, log = self._drop(interpreter)
+        message = "the process that watched the job died"
+        detail = ": ".join([message, *log.decode(errors="replace").splitlines()[-1:]])
+        # A warden that is asked to end exits with 0, and one that fails by itself with 1.
+        return Outcome(
+            Report("error", message, detail, disturbed=disturbance.KILLED if exit_code <= 0 else ""), log=log
+        )
+
+    def _drop(self, interpreter: Interpreter) -> tuple[int, bytes]:
+        """Ends a warden, and gives its exit code and its log."""
         with self._lock:
             if self._stopped:
                 raise Stopped
             warden = self._wardens.pop(interpreter)
-        log, trace = _read(warden.log), _read(folder / "trace.jsonl").decode()
-        warden.close()
-        cause = "".join(log.decode(errors="replace").splitlines()[-1:]) or "killed from outside"
-        return Outcome(Report("error", f"the process that watched the job died: {cause}"), log=log, trace=trace)
+        log = _read(warden.log)
+        return warden.close(), log
 
 
 class _Warden:
     def __init__(self, interpreter: Interpreter, share: Share) -> None:
         self.scratch = Scratch()
         self.log = self.scratch.path / "warden.log"
-        threads = str(len(share.cores))
-        environment = os.environ | {f"{pool}_NUM_THREADS": threads for pool in _THREAD_POOLS}
-        environment |= {
-            MARKER: str(self.scratch.path),
-            "LOKY_MAX_CPU_COUNT": threads,
-            "VECLIB_MAXIMUM_THREADS": threads,
-            "DO_NOT_TRACK": "1",
-            "MPLBACKEND": "agg",
-            "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",
-            "PYTHONFAULTHANDLER": "1",
-            "PYTHONHASHSEED": "0",
-            "PYTHONPYCACHEPREFIX": "",
-        }
+        environment = os.environ | variables.for_jobs(len(share.cores)) | {MARKER: str(self.scratch.path)}
         with self.log.open("wb") as log:
             # A session of its own keeps Ctrl-C, and a kill of the harness's group, from ending it before its job.
             self._process = subprocess.Popen(
@@ -193,14 +197,14 @@ class _Warden:
                 start_new_session=True,
             )
 
-    def run(self, order: Order, on_phase: Callable[[str], None]) -> Report | None:
+    def run(self, order: Order, on_phase: Callable[[str], None]) -> Outcome | None:
         """None if the warden has died."""
         assert self._process.stdout
         with contextlib.suppress(BrokenPipeError):
             print(json.dumps(dataclasses.asdict(order)), file=self._process.stdin, flush=True)
         for reply in map(json.loads, self._process.stdout):
             if "report" in reply:
-                return Report(**reply["report"])
+                return _collect(order, Report(**reply["report"]), [Access(*fields) for fields in reply["trace"]])
             on_phase(reply["phase"])
         return None
 
@@ -209,17 +213,20 @@ class _Warden:
         with contextlib.suppress(BrokenPipeError):
             self._process.stdin.close()
 
-    def close(self) -> None:
+    def close(self) -> int:
+        """Gives its exit code."""
         assert self._process.stdout
         self.dismiss()
         self._process.wait()
         self._process.stdout.close()
         self.scratch.close()
+        return self._process.returncode
 
 
-def _collect(folder: Path, report: Report, predicted: bool) -> Outcome:
-    predictions = np.load(folder / "predictions.npy") if predicted and report.status == "ok" else None
-    return Outcome(report, predictions, _read(folder / "log.txt"), _read(folder / "trace.jsonl").decode())
+def _collect(order: Order, report: Report, trace: list[Access]) -> Outcome:
+    folder = Path(order.folder)
+    predictions = np.load(folder / "predictions.npy") if report.status == "ok" and not order.probe else None
+    return Outcome(report, predictions, _read(folder / "log.txt"), trace)
 
 
 def _read(path: Path) -> bytes:

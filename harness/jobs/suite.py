@@ -8,12 +8,12 @@ import tomllib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import pandas as pd
 
-from harness import plugins
+from harness import plugins, privacy
 from harness.data import sources
 from harness.data.dataset import Dataset
 from harness.data.options import TableOptions
@@ -22,7 +22,6 @@ from harness.errors import UserError, unknown
 from harness.jobs import adapters, settings
 from harness.jobs.adapters import AdapterSpec
 from harness.jobs.settings import Settings
-from harness.text import without_paths
 
 TABLE_OPTIONS = tuple(field.name for field in dataclasses.fields(TableOptions))
 _OPTIONS = (*settings.NAMES, *TABLE_OPTIONS, "datasets", "adapters", "tables", "scheduler")
@@ -61,7 +60,7 @@ def read(given: Mapping[str, Any]) -> Suite:
         raise UserError(f"Two datasets would share the name {name!r}. Name it once, or rename a file.")
 
     files = [config, *(adapter.file for adapter in chosen), *plugins.find("datasets").values()]
-    files += [Path(source) for _, source, _ in wanted if isinstance(source, str)]
+    files += [sources.file_of(source) for _, source, _ in wanted if isinstance(source, str)]
     return Suite(checked, chosen, tasks, [file for file in files if file], _command(given), options.get("scheduler"))
 
 
@@ -94,7 +93,7 @@ def _load(name: str | None, source: Any, options: TableOptions) -> Task:
     if isinstance(source, Dataset):
         return prepare(str(name), dataclasses.replace(source, metric=options.metric or source.metric))
     task = sources.load(str(source), options)
-    return dataclasses.replace(task, name=without_paths(str(name or task.name)))
+    return dataclasses.replace(task, name=privacy.without_paths(str(name or task.name)))
 
 
 def _names(given: Any) -> list[str]:
@@ -141,12 +140,28 @@ def _spelt(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _command(given: Mapping[str, Any]) -> str:
+    """Without secrets, and with each absolute path cut to its last part."""
     words = ["python", "-m", "harness", "run"]
     for name, value in given.items():
         if isinstance(value, Mapping):
             value = [f"{key}={item}" if name == "kinds" else key for key, item in value.items()]
-        if name not in _UNRECORDED:
-            items = value if isinstance(value, list | tuple) else [value]
-            shown = ("table" if isinstance(item, pd.DataFrame | Dataset) else str(item) for item in items)
-            words += [f"--{name.replace('_', '-')}", ",".join(shown)]
+        if name in _UNRECORDED:
+            continue
+        if isinstance(value, pd.DataFrame | Dataset):
+            items = ["table"]
+        elif name in ("datasets", "adapters"):
+            items = [_public_spec(spec) for spec in _names(value)]
+        else:
+            items = [
+                str(privacy.public_value("", str(item)))
+                for item in (value if isinstance(value, list | tuple) else [value])
+            ]
+        words += [f"--{name.replace('_', '-')}", ",".join(items)]
     return shlex.join(words)
+
+
+def _public_spec(spec: str) -> str:
+    name, parameters = (spec, {}) if Path(spec[:255]).is_file() else plugins.parse(spec)
+    public = {key: privacy.public_value(key, value) for key, value in parameters.items()}
+    shown = PurePath(name).name if name.startswith("/") else name
+    return shown + spec.removeprefix(name) if public == parameters else plugins.public_name(shown, parameters)

@@ -152,6 +152,8 @@ def _unpaired(
     failing = f"{failed[0]['status']}: {failed[0]['message']}" if failed else ""
     if before is None:
         return "added", failing
+    if any(job["disturbed"] for side in (before, after) for job in side.values()) and not failed:
+        return "not comparable", "disturbed"
     if not before.keys() & after.keys():
         return "not comparable", "not run yet"
     if all(job["status"] == "skipped" for job in before.values()):

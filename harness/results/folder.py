@@ -9,11 +9,13 @@ import pandas as pd
 
 from harness import files
 from harness.errors import UserError
-from harness.results import formats
+from harness.results import formats, migrations
 
-FORMAT = 1
+FORMAT = 2
 RESULTS = Path("results")
 FAILURES = ("timeout", "memory", "error", "invalid")
+#: The status of a job that was disturbed and has no score. One that has a score is "ok", with `disturbed` filled in.
+DISTURBED = "disturbed"
 #: In the `job` column where nothing was run or kept.
 NO_JOB = "none"
 #: What names a job within a run.
@@ -37,6 +39,7 @@ COLUMNS: dict[str, type] = {
     "model": str,
     "missing": str,
     "provenance": str,
+    "disturbed": str,
     "job": str,
 }
 #: The keys that each part of `run.json` must have.
@@ -45,7 +48,7 @@ _SHAPE = {
     "settings": "budget grace repeats seed test_size split cores memory_mb fresh",
     "datasets": "source rows columns classes metric simulated labels features warnings splits",
     "splits": "fingerprint train test kappa_step constant",
-    "adapters": "parameters source package",
+    "adapters": "parameters source package shipped",
     "provenance": "python processor java packages files pinned",
 }
 
@@ -101,6 +104,8 @@ def read_info(folder: Path) -> dict[str, Any]:
                 f"{path} has results format {info['format']}, and this harness reads up to {FORMAT}. "
                 "Upgrade the harness."
             )
+        if info["format"] == 1:
+            info = migrations.info_from_format_1(info)
         entries = {name: info[name].values() for name in ("datasets", "adapters", "provenance")}
         entries["splits"] = [split for dataset in entries["datasets"] for split in dataset["splits"]]
         entries |= {"run": [info], "settings": [info["settings"]]}
@@ -141,13 +146,14 @@ def _read_scores(path: Path, info: dict[str, Any]) -> pd.DataFrame:
         scores = pd.read_csv(path, dtype=COLUMNS, keep_default_na=False, na_values=blanks, float_precision="round_trip")
     except (OSError, ValueError) as error:
         raise _damaged(path, str(error).strip()) from None
+    scores = migrations.scores_from_format_1(scores)
     if lacking := [name for name in COLUMNS if name not in scores]:
         raise _damaged(path, f"it lacks the column {lacking[0]}")
     for name in (name for name, kind in COLUMNS.items() if kind is str):
         scores[name] = formats.unguard(scores[name])
 
     faults = {
-        "an unknown status": ~scores["status"].isin(("ok", "skipped", *FAILURES)),
+        "an unknown status": ~scores["status"].isin(("ok", "skipped", DISTURBED, *FAILURES)),
         "no score": (scores["status"] == "ok") & scores["logloss"].isna(),
         "no job": scores["job"] == "",
         "a job that an earlier row has too": scores.duplicated(KEY),

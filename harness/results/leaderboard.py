@@ -1,5 +1,6 @@
 """Puts the standings into words and tables."""
 
+import dataclasses
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -27,6 +28,12 @@ _LEGEND = (
     "repeat gives neither. Times are means, and MB is the peak memory.",
     "With two classes, kappa calls the top k test rows positive: k is the training rows' positive share of them.",
 )
+#: What no check for reuse covers in a user's adapter.
+UNSEEN = (
+    "The harness cannot see what it gets from a network or a clock, or what its compiled code and child processes "
+    "read outside its project. If that has changed, use --fresh."
+)
+_PROVISIONAL = "†"
 
 
 def render(run: Run, format: str) -> str:
@@ -36,11 +43,12 @@ def render(run: Run, format: str) -> str:
 
 def sections(run: Run, boards: Sequence[Board]) -> list[Section]:
     summaries = standings.summaries(boards) if len(run.info["datasets"]) > 1 else []
-    return [
+    *tables, last = [
         *(_dataset(run, board) for board in boards),
         *(_summary(run, summary) for summary in summaries if summary.ranks),
-        Section("Method", notes=[*_setting(run), *_LEGEND]),
     ]
+    last = dataclasses.replace(last, notes=[*last.notes, *_disturbances(run)])
+    return [*tables, last, Section("Method", notes=[*_setting(run), *_LEGEND])]
 
 
 def values(run: Run, boards: Sequence[Board]) -> pd.DataFrame:
@@ -49,6 +57,7 @@ def values(run: Run, boards: Sequence[Board]) -> pd.DataFrame:
     for board in boards:
         common = {"dataset": board.dataset, "budget": board.budget, "metric": board.metric}
         for standing in board.standings:
+            provisional = ["is provisional, since a job was disturbed."] * standing.provisional
             rows.append(
                 common
                 | _numbers(standing.estimates | {"difference": standing.difference})
@@ -56,7 +65,7 @@ def values(run: Run, boards: Sequence[Board]) -> pd.DataFrame:
                 | {"adapter": standing.adapter, "rank": standing.rank, "verdict": standing.verdict}
                 | {"repeats": len(standing.jobs), "failed": len(standing.failed)}
                 | {"reused": sum(job["reused"] for job in standing.jobs)}
-                | {"note": " ".join([*_remarks(run, standing), *board.facts["warnings"]])}
+                | {"note": " ".join([*_remarks(run, standing), *provisional, *board.facts["warnings"]])}
             )
         if board.ceiling:
             rows.append(common | _numbers(board.ceiling) | {"adapter": "(ceiling)", "repeats": len(board.repeats)})
@@ -85,11 +94,11 @@ def _dataset(run: Run, board: Board) -> Section:
             str(1 + sum(other.rank < standing.rank for other in board.standings)),
             standing.adapter,
             *(interval(standing.estimates[metric]) for metric in shown),
-            f"{interval(standing.difference, '+') if place else ''} {standing.verdict}".strip(),
+            _against_leader(standing),
             *(_cost(standing.cost(column), digits) for column, digits in zip(_COSTS, (1, 2, 0), strict=True)),
             f"{len(standing.failed)} of {len(standing.jobs)}" if standing.failed else "0",
         ]
-        for place, standing in enumerate(board.standings)
+        for standing in board.standings
     ]
     notes = [*facts["warnings"]]
     if board.ceiling:
@@ -97,7 +106,8 @@ def _dataset(run: Run, board: Board) -> Section:
         notes.append("Simulated data. The ceiling is the score of the true probabilities.")
     notes += [f"{one.adapter} {remark}" for one in board.standings for remark in _remarks(run, one)]
     notes += [f"{adapter} {why}" for adapter, why in board.unranked.items()]
-    if reused := [one.adapter for one in board.standings if any(job["reused"] for job in one.jobs)]:
+    shipped = (one for one in board.standings if run.info["adapters"][one.adapter]["shipped"])
+    if reused := [one.adapter for one in shipped if any(job["reused"] for job in one.jobs)]:
         notes.append(f"Reused from an earlier run, since nothing they depend on has changed: {', '.join(reused)}.")
     if board.standings and (undefined := len(board.repeats) - board.standings[0].difference.repeats):
         notes.append(f"Only log loss is defined on {counted(undefined, 'split')} whose test rows hold one class.")
@@ -116,6 +126,23 @@ def _dataset(run: Run, board: Board) -> Section:
     )
 
 
+def _against_leader(standing: Standing) -> str:
+    difference = "" if standing.verdict == "leader" else interval(standing.difference, "+")
+    return " ".join(filter(None, [difference, standing.verdict, _PROVISIONAL * standing.provisional]))
+
+
+def _disturbances(run: Run) -> Iterator[str]:
+    """One line for all the jobs that were disturbed, if there are any."""
+    jobs = run.scores[run.scores["disturbed"] != ""]
+    if len(jobs):
+        causes = ", ".join(f"{count} by {cause}" for cause, count in jobs["disturbed"].value_counts().items())
+        yield (
+            f"Disturbed, and so provisional: {counted(len(jobs), 'job')} of {', '.join(jobs['adapter'].unique())} "
+            f"({causes}). A row with such a score is marked {_PROVISIONAL}, and a split where such a job has none is "
+            "left out. The same command runs only those jobs again."
+        )
+
+
 def _cost(value: float, digits: int) -> str:
     return "" if math.isnan(value) else f"{value:.{digits}f}"
 
@@ -128,17 +155,15 @@ def _remarks(run: Run, standing: Standing) -> Iterator[str]:
             f"counts as a constant predictor on {len(failed)} of {counted(len(jobs), 'split')}, where it failed. "
             f"Repeat {failed[0]['repeat']}: {failed[0]['status']}: {failed[0]['message']}"
         )
+        if any(job["reused"] for job in failed):
+            yield "keeps a failure from an earlier run, which --retry-failed would run again."
+    if not run.info["adapters"][standing.adapter]["shipped"] and any(job["reused"] for job in jobs):
+        yield f"is reused from an earlier run. {UNSEEN}"
     if retried := [job for job in jobs if job["earlier_failures"]]:
         yield f"was retried on {counted(len(retried), 'split')}, after {retried[0]['earlier_failures']}"
-    passed = [job for job in jobs if job["status"] == "ok"]
+    passed = [job for job in jobs if job["status"] == "ok" and not job["disturbed"]]
     if late := [job["fit_seconds"] for job in passed if job["fit_seconds"] > allowed_seconds(job["budget"])]:
         yield f"overran its budget on {counted(len(late), 'split')}, taking up to {max(late):.1f} s."
-    # In a job of a moment, the harness's own hand-over is a large share.
-    if crowded := [job["others_cpu"] for job in jobs if job["others_cpu"] > 0.2 and job["fit_seconds"] > 2]:
-        yield (
-            f"lost up to {min(1, max(crowded)):.0%} of its cores' time to other programs, on "
-            f"{counted(len(crowded), 'split')}. For a fair score, rerun it with --fresh on a quiet machine."
-        )
     if troubled := [job["message"] for job in passed if job["message"] and not math.isnan(job["auc"])]:
         yield f"gave its predictions, and then: {troubled[0]}"
     if missing := sorted({job["missing"] for job in jobs} - {""}):

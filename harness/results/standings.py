@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.results.folder import Run
+from harness.results.folder import DISTURBED, Run
 from harness.scoring import METRICS, direction
 from harness.scoring.statistics import ALPHA, Estimate, estimate
 
@@ -27,7 +27,7 @@ class Standing:
     estimates: dict[str, Estimate]
     #: Adapters with one score share the mean of their places.
     rank: float
-    #: From the leader, paired by split.
+    #: From the leader, paired by split. The leader is the best adapter that never failed.
     difference: Estimate
     #: "leader", "level", "behind", "failed", or "" with one repeat.
     verdict: str
@@ -35,6 +35,11 @@ class Standing:
     @property
     def failed(self) -> list[Job]:
         return [job for job in self.jobs if job["status"] != "ok"]
+
+    @property
+    def provisional(self) -> bool:
+        """Whether a job that was disturbed is among its scores."""
+        return any(job["disturbed"] for job in self.jobs)
 
     def cost(self, column: str) -> float:
         """The mean of a time, or the greatest peak of memory."""
@@ -78,10 +83,13 @@ class Summary:
 
 
 def jobs_by_row(run: Run) -> dict[tuple[str, float, str], dict[int, Job]]:
-    """For each planned dataset, budget and adapter, its finished jobs by repeat."""
+    """For each planned dataset, budget and adapter, its finished jobs by repeat.
+
+    A job that was disturbed before it had a score is as good as not run.
+    """
     planned = itertools.product(run.info["datasets"], run.info["settings"]["budget"], run.info["adapters"])
     found: dict[tuple[str, float, str], dict[int, Job]] = {row: {} for row in planned}
-    for job in run.scores.to_dict("records"):
+    for job in run.scores[run.scores["status"] != DISTURBED].to_dict("records"):
         found[job["dataset"], job["budget"], job["adapter"]][job["repeat"]] = job
     return found
 
@@ -118,7 +126,7 @@ def step_of(metric: str, dataset: dict[str, Any]) -> float:
 def _board(name: str, budget: float, facts: dict[str, Any], jobs: dict[str, dict[int, Job]]) -> Board:
     # An adapter that skips only some splits has failed on them: it must not get to pick its own.
     unranked = {
-        adapter: f"skipped: {next(iter(own.values()))['message']}" if own else "has not run yet"
+        adapter: f"skipped: {next(iter(own.values()))['message']}" if own else "has no result yet"
         for adapter, own in jobs.items()
         if all(job["status"] == "skipped" for job in own.values())
     }
@@ -145,10 +153,13 @@ def _board(name: str, budget: float, facts: dict[str, Any], jobs: dict[str, dict
     loss = {adapter: -direction(metric) * own[metric].mean for adapter, own in estimates.items()}
     order = sorted(ranked, key=lambda adapter: (loss[adapter], failed[adapter], adapter))
 
+    # A stand-in's scores widen every interval, so that beside a failed adapter nothing could be told apart.
+    leader = next((adapter for adapter in order if not failed[adapter]), order[0])
+
     standings = []
     for adapter, rank in zip(order, _ranks([loss[adapter] for adapter in order]), strict=True):
-        difference = estimate(values[adapter][metric] - values[order[0]][metric], ratio, step_of(metric, facts))
-        verdict = "failed" if failed[adapter] else _verdict(difference, leads=adapter == order[0])
+        difference = estimate(values[adapter][metric] - values[leader][metric], ratio, step_of(metric, facts))
+        verdict = "failed" if failed[adapter] else _verdict(difference, leads=adapter == leader)
         standings.append(
             Standing(adapter, shared[adapter], values[adapter], estimates[adapter], rank, difference, verdict)
         )

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from harness.worker.protocol import TEST_ROWS
+
 if TYPE_CHECKING:
     from harness.data.task import Task
 
@@ -69,13 +71,13 @@ def read_training(folder: Path) -> Training:
 def write_test(folder: Path, X: pd.DataFrame) -> None:
     """Called only once `fit` has returned."""
     _write(X, folder / "partial")
-    (folder / "partial").rename(folder / "test")
+    (folder / "partial").rename(folder / TEST_ROWS)
 
 
 def await_test(folder: Path) -> pd.DataFrame:
-    while not (folder / "test").exists():
+    while not (folder / TEST_ROWS).exists():
         time.sleep(0.002)
-    return _read(folder / "test")
+    return _read(folder / TEST_ROWS)
 
 
 def _write(frame: pd.DataFrame, folder: Path) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from harness.adapter import Adapter, Context, Skip
 from harness.errors import UserError
-from harness.worker import handover
+from harness.worker import children, handover
 from harness.worker.loading import build
 from harness.worker.protocol import Order
 
@@ -35,26 +35,27 @@ def perform(order: Order, tell: Tell) -> None:
         adapter.require()
         if not order.probe:
             _fit_and_predict(adapter, order, tell)
-        status, message = "ok", ""
+        outcome = {"status": "ok"}
     except BaseException as error:
         traceback.print_exc()
-        status, message = _failure(error, order)
-    tell(phase="finish", status=status, message=message)
+        outcome = _failure(error, order)
+    children.reap(patience=1 if outcome["status"] == "error" else 0)
+    tell(phase="finish", **outcome)
     if adapter is None or order.probe:
         return
     try:
-        if status == "ok":
+        if outcome["status"] == "ok":
             tell(description=_plain(dict(adapter.describe())))
         adapter.stop()
     except Exception as error:
         traceback.print_exc()
-        if status == "ok":
-            tell(message=f"describe() or stop() raised {_cause(error)}")
+        if outcome["status"] == "ok":
+            tell(**_messages("describe() or stop() raised", error))
 
 
 def _fit_and_predict(adapter: Adapter, order: Order, tell: Tell) -> None:
     folder = Path(order.folder)
-    context = Context(order.budget, order.seed, order.cores, order.memory_mb, workdir=Path.cwd())
+    context = Context(order.budget, order.seed, len(order.cores), order.memory_mb, workdir=Path.cwd())
     tell(phase="start")
     adapter.start(context)
 
@@ -103,22 +104,28 @@ def as_probabilities(predictions: Any, rows: int, classes: int) -> np.ndarray:
     return array
 
 
-def _failure(error: BaseException, order: Order) -> tuple[str, str]:
+def _failure(error: BaseException, order: Order) -> dict[str, str]:
+    """The fields of the job's `Report`."""
     match error:
         case Skip():
-            return "skipped", str(error)
+            # A reason is written for the tables, but may quote the exception that led to it.
+            cause = error.__cause__ or error.__context__
+            reason = str(error).replace(str(cause), type(cause).__name__) if cause and str(cause) else str(error)
+            return {"status": "skipped", "message": reason, "detail": str(error)}
         case Invalid():
-            return "invalid", f"predict_proba() returned {error}"
+            return {"status": "invalid", "message": f"predict_proba() returned {error}"}
         case UserError() if order.probe:
-            return "refused", str(error)
+            return {"status": "refused", "message": str(error)}
         case SystemExit():
-            return "error", f"called sys.exit({error.code!r})"
+            return {"status": "error", "message": "called sys.exit()", "detail": f"called sys.exit({error.code!r})"}
         case _:
-            return "memory" if isinstance(error, MemoryError) else "error", _cause(error)
+            return {"status": "memory" if isinstance(error, MemoryError) else "error", **_messages("", error)}
 
 
-def _cause(error: BaseException) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:400]}"
+def _messages(words: str, error: BaseException) -> dict[str, str]:
+    """The exception's type as the `message`, and its text too as the `detail`."""
+    message = f"{words} {type(error).__name__}".lstrip()
+    return {"message": message, "detail": f"{message}: {' '.join(str(error).split())[:400]}"}
 
 
 def _plain(value: Any) -> Any:

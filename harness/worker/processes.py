@@ -81,7 +81,16 @@ def memory_mb(processes: Iterable[psutil.Process], known_peak_mb: float) -> floa
     return max(shares, *resident.values())
 
 
-def busy_seconds(cores: list[int]) -> float:
-    """How long these cores have worked so far, for anyone. Without affinity, a job has no cores to speak of."""
+def busy_seconds() -> list[float]:
+    """How long each core has worked so far, for anyone. Without affinity, a job has no cores to speak of."""
     times = psutil.cpu_times(percpu=True) if CAN_PIN else []
-    return float(sum(one.user + one.nice + one.system + one.steal for n, one in enumerate(times) if n in cores))
+    return [one.user + one.nice + one.system + one.steal for one in times]
+
+
+def others_seconds(cores: list[int], tree: Iterable[psutil.Process]) -> float:
+    """How long the cores have worked so far for anyone but this process, its ended children and `tree`."""
+    own = sum(os.times()[:4])
+    for process in tree:
+        with contextlib.suppress(psutil.Error):
+            own += sum(process.cpu_times()[:4])
+    return sum(seconds for core, seconds in enumerate(busy_seconds()) if core in cores) - own

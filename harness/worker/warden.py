@@ -19,7 +19,7 @@ import traceback
 from pathlib import Path
 from typing import Any, NoReturn
 
-from harness.worker import processes
+from harness.worker import children, processes
 from harness.worker.protocol import Order
 from harness.worker.trace import Tracer
 from harness.worker.watch import Abandoned, Watch
@@ -31,24 +31,29 @@ _WARM = ("harness.worker.job", "pyarrow.feather", "pyarrow.pandas_compat", "skle
 def serve(scratch: Path, cores: list[int]) -> NoReturn:
     replies = os.dup(1)
     os.dup2(2, 1)
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit())
     processes.adopt_orphans()
-    if processes.CAN_PIN:
-        os.sched_setaffinity(0, cores)
+    _move_to(cores)
     tracer = Tracer()
-    sys.meta_path.insert(0, tracer)
     for module in _WARM:
         importlib.import_module(module)
+    tracer.note_loaded_modules()
 
     with contextlib.suppress(Abandoned, BrokenPipeError, SystemExit):
         for line in sys.stdin:
-            _run(Order(**json.loads(line)), scratch, cores, tracer, replies)
+            _run(Order(**json.loads(line)), scratch, tracer, replies)
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)
 
 
-def _run(order: Order, scratch: Path, cores: list[int], tracer: Tracer, replies: int) -> None:
+def _move_to(cores: list[int]) -> None:
+    if processes.CAN_PIN:
+        os.sched_setaffinity(0, cores)
+
+
+def _run(order: Order, scratch: Path, tracer: Tracer, replies: int) -> None:
+    _move_to(order.cores)
     (events, job_events), (output, job_output) = os.pipe(), os.pipe()
     if (pid := os.fork()) == 0:
         try:
@@ -61,10 +66,11 @@ def _run(order: Order, scratch: Path, cores: list[int], tracer: Tracer, replies:
             os._exit(1)
     os.close(job_events)
     os.close(job_output)
-    report = Watch(order, pid, events, output, scratch, cores).run(0, lambda phase: _send(replies, phase=phase))
+    watch = Watch(order, pid, events, output, scratch)
+    report = watch.run(0, lambda phase: _send(replies, phase=phase))
     os.close(events)
     os.close(output)
-    _send(replies, report=dataclasses.asdict(report))
+    _send(replies, report=dataclasses.asdict(report), trace=watch.trace)
 
 
 def _become_job(order: Order, scratch: Path, tracer: Tracer, events: int, output: int) -> NoReturn:
@@ -72,7 +78,7 @@ def _become_job(order: Order, scratch: Path, tracer: Tracer, events: int, output
 
     os.setsid()
     processes.die_with_parent()
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(number, signal.SIG_DFL)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(output, 1)
@@ -89,11 +95,14 @@ def _become_job(order: Order, scratch: Path, tracer: Tracer, events: int, output
     # Python remembers what each folder on its path held when the warden last looked.
     importlib.invalidate_caches()
     beside = Path(order.target).parent if order.target.endswith(".py") else None
-    tracer.follow_job(Path(order.folder, "trace.jsonl"), scratch, beside)
-    perform(order, functools.partial(_send, events))
+    tell = functools.partial(_send, events)
+    tracer.follow_job(lambda access: tell(access=access), scratch, beside)
+    children.report_signals(tell)
+    perform(order, tell)
     os._exit(0)
 
 
 def _send(pipe: int, **message: Any) -> None:
-    with open(pipe, "w", closefd=False) as stream:
-        print(json.dumps(message), file=stream)
+    """In one write, so that the lines of a job's threads and forks do not run into each other."""
+    with open(pipe, "wb", closefd=False) as stream:
+        stream.write(f"{json.dumps(message)}\n".encode())

@@ -4,19 +4,24 @@ import contextlib
 import json
 import os
 import select
+import shutil
 import signal
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
+from time import process_time, sleep
+from typing import Any
 
 import psutil
 
 from harness.worker import processes
-from harness.worker.protocol import PHASES, Order, Report
+from harness.worker.disturbance import JobClock, Signs
+from harness.worker.protocol import PHASES, TEST_ROWS, Order, Report
 
 _LOG_HEAD, _LOG_TAIL = 2**16, 2**18
 _MAXRSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
+#: A job that is stopped while its warden is not gets this many seconds to go on. It may have stopped itself.
+_LONGEST_STOP = 600
 
 
 class Abandoned(Exception):
@@ -26,60 +31,78 @@ class Abandoned(Exception):
 class Watch:
     """Reads the job's events from the pipe `events`, and its output from the pipe `output`."""
 
-    def __init__(self, order: Order, pid: int, events: int, output: int, scratch: Path, cores: list[int]) -> None:
-        self._order, self._pid, self._scratch, self._cores = order, pid, scratch, cores
+    def __init__(self, order: Order, pid: int, events: int, output: int, scratch: Path) -> None:
+        self._order, self._pid, self._scratch = order, pid, scratch
         self._events, self._output = events, output
         self._open = [events, output]
         self._unread = b""
         self._log, self._dropped = bytearray(), 0
-        self._phase, self._since = "import", time.monotonic()
-        self._next_look = self._since + 0.05
-        self._exit_code: int | None = None
+        self._clock, self._signs = JobClock(), Signs()
+        self._phase, self._since = "import", self._clock.now()
+        self._last_look, self._next_look = self._since, self._since + 0.05
+        self._stopped_seconds = 0.0
+        #: The seconds that other programs had on the job's cores: as counted when this phase began, and in each phase.
+        self._others_before = processes.others_seconds(order.cores, [])
+        self._others: dict[str, float] = {}
+        self._exit_codes: dict[int, int] = {}
         self._report = Report(status="", pinned=processes.CAN_PIN)
+        #: The fields of each `Access` that the job told.
+        self.trace: list[Any] = []
 
     def run(self, harness: int, announce: Callable[[str], None]) -> Report:
         """Returns when the job has ended and none of its processes is left. `harness` is the pipe from the harness."""
-        busy, own = processes.busy_seconds(self._cores), sum(os.times()[:4])
         try:
             ending = self._follow(harness, announce)
+            tree = processes.descendants(self._scratch)
+            self._enter(self._phase, tree)
+            self._look_at_disk()
+            # What had ended by now did not die of the kill below.
+            dead = {self._pid} & self._exit_codes.keys() or {one.pid for one in tree if _is(one, psutil.STATUS_ZOMBIE)}
         finally:
-            self._enter(self._phase)
             with contextlib.suppress(OSError):
                 os.killpg(self._pid, signal.SIGKILL)
             processes.kill_all(lambda: processes.descendants(self._scratch), self._reap)
         report = self._report
-        # Every process of the job has been reaped by now, and so counts among this one's children.
-        others = processes.busy_seconds(self._cores) - busy - (sum(os.times()[:4]) - own)
-        report.others_cpu = max(0, others) / len(self._cores) / sum(report.seconds.values())
+        if not report.status:
+            self._signs.ended |= {pid: self._exit_codes.get(pid, 0) for pid in dead}
         if report.peak_memory_mb > self._order.memory_mb:
-            report.status = "memory"
+            report.status, report.detail = "memory", ""
             report.message = f"used {report.peak_memory_mb:.0f} MB, over the limit of {self._order.memory_mb} MB"
         elif not report.status:
             report.status, report.message = ending
-        elif report.status == "ok" and (ending[0] == "timeout" or self._exit_code):
+        elif report.status == "ok" and (ending[0] == "timeout" or self._exit_codes.get(self._pid)):
             report.message = ending[1]
-        with contextlib.suppress(OSError):  # The harness looks for a full disk itself.
+        phase = self._phase if ending[0] == "timeout" and report.status != "ok" else "fit"
+        if seconds := report.seconds.get(phase):
+            report.others_cpu = min(1, max(0, self._others[phase]) / len(self._order.cores) / seconds)
+        log = self._log.decode(errors="replace")
+        report.disturbed = self._signs.disturbance(report, self._pid, self._order.budget, log)
+        with contextlib.suppress(OSError):  # The disk may be full.
             self._write_log()
         return report
 
     def _follow(self, harness: int, announce: Callable[[str], None]) -> tuple[str, str]:
         """Returns the status and message that hold if the job has told none."""
         while self._report.peak_memory_mb <= self._order.memory_mb:
-            limit = self._order.deadlines[self._phase]
-            if time.monotonic() - self._since > limit:
+            limit, now = self._order.deadlines[self._phase], self._clock.now()
+            if self._phase == "wait" and not Path(self._order.folder, TEST_ROWS).exists():
+                # The harness has yet to write the test rows, and may be stopped, as by Ctrl-Z.
+                self._since = now
+            if now - self._since > limit:
                 self._log_stack(announce)
                 return "timeout", f"killed after {limit:g} s in {PHASES[self._phase]}"
             self._reap()
+            exit_code = self._exit_codes.get(self._pid)
             # The pipe of events closes as the job ends, a moment before it can be reaped.
-            patience = 0 if self._exit_code is not None else 0.05 if self._events in self._open else 0.001
+            patience = 0 if exit_code is not None else 0.05 if self._events in self._open else 0.001
             ready = select.select([harness, *self._open], [], [], patience)[0]
             if harness in ready:
                 raise Abandoned
             for pipe in ready:
                 self._read(pipe, announce)
-            if self._exit_code is not None and self._events not in ready:
-                return "error", f"{_death(self._exit_code)} in {PHASES[self._phase]}"
-            if time.monotonic() >= self._next_look:
+            if exit_code is not None and self._events not in ready:
+                return "error", f"{_death(exit_code)} in {PHASES[self._phase]}"
+            if self._clock.now() >= self._next_look:
                 self._look()
         return "memory", ""
 
@@ -87,7 +110,7 @@ class Watch:
         """Has the job print where it is stuck."""
         with contextlib.suppress(OSError):
             os.kill(self._pid, signal.SIGUSR1)
-        time.sleep(0.05)
+        sleep(0.05)
         if self._output in self._open and select.select([self._output], [], [], 0)[0]:
             self._read(self._output, announce)
 
@@ -103,27 +126,55 @@ class Watch:
         else:
             *lines, self._unread = (self._unread + data).split(b"\n")
             for event in map(json.loads, lines):
+                self._take(event, announce)
+
+    def _take(self, event: dict[str, Any], announce: Callable[[str], None]) -> None:
+        match event:
+            case {"access": access}:
+                self.trace.append(access)
+            case {"signalled": pid}:
+                self._signs.signalled.add(pid)
+            case {"ended": [pid, exit_code]}:
+                if not self._report.status:
+                    self._signs.ended[pid] = exit_code
+            case _:
                 if phase := event.pop("phase", None):
-                    self._enter(phase)
+                    self._enter(phase, processes.descendants(self._scratch))
                     announce(phase)
                 vars(self._report).update(event)
 
-    def _enter(self, phase: str) -> None:
-        now, seconds = time.monotonic(), self._report.seconds
-        seconds[self._phase] = seconds.get(self._phase, 0) + now - self._since
-        self._phase, self._since = phase, now
+    def _enter(self, phase: str, tree: list[psutil.Process]) -> None:
+        """Adds what the phase that ends now took to its totals."""
+        now, others = self._clock.now(), processes.others_seconds(self._order.cores, tree)
+        for totals, amount in (
+            (self._report.seconds, now - self._since),
+            (self._others, others - self._others_before),
+            (self._signs.paused, self._clock.paused - sum(self._signs.paused.values())),
+        ):
+            totals[self._phase] = totals.get(self._phase, 0) + max(0, amount)
+        self._phase, self._since, self._others_before = phase, now, others
 
     def _look(self) -> None:
-        began, report = time.process_time(), self._report
+        began, report = process_time(), self._report
         tree = processes.descendants(self._scratch)
         report.peak_memory_mb = max(report.peak_memory_mb, processes.memory_mb(tree, report.peak_memory_mb))
-        processes.pin(tree, self._cores)
-        for process in tree:
+        processes.pin(tree, self._order.cores)
+        for process in (process for process in tree if process.pid != self._pid):
             with contextlib.suppress(psutil.Error):
                 if process.name() not in report.programs:
                     report.programs.append(process.name())
+        if self._stopped_seconds < _LONGEST_STOP and any(_is(process, psutil.STATUS_STOPPED) for process in tree):
+            stood = self._clock.now() - self._last_look
+            self._stopped_seconds += stood
+            self._clock.excuse(stood)
+        self._look_at_disk()
         # Looking uses the job's own cores, so it is held to about 2% of one.
-        self._next_look = time.monotonic() + min(1, max(0.1, 50 * (time.process_time() - began)))
+        self._last_look = self._clock.now()
+        self._next_look = self._last_look + min(1, max(0.1, 50 * (process_time() - began)))
+
+    def _look_at_disk(self) -> None:
+        """A framework that cannot save a model may delete the half-written file, and carry on without it."""
+        self._signs.least_free = min(self._signs.least_free, shutil.disk_usage(self._scratch).free)
 
     def _reap(self) -> None:
         with contextlib.suppress(ChildProcessError):
@@ -131,12 +182,18 @@ class Watch:
                 pid, status, usage = ended
                 # The kernel's own figure catches a peak that fell between two looks.
                 self._report.peak_memory_mb = max(self._report.peak_memory_mb, usage.ru_maxrss / _MAXRSS_PER_MB)
-                if pid == self._pid:
-                    self._exit_code = os.waitstatus_to_exitcode(status)
+                self._exit_codes[pid] = os.waitstatus_to_exitcode(status)
 
     def _write_log(self) -> None:
         gap = f"\n[{self._dropped} bytes left out]\n".encode() if self._dropped else b""
         Path(self._order.folder, "log.txt").write_bytes(self._log[:_LOG_HEAD] + gap + self._log[_LOG_HEAD:])
+
+
+def _is(process: psutil.Process, status: str) -> bool:
+    try:
+        return bool(process.status() == status)
+    except psutil.Error:
+        return False
 
 
 def _death(exit_code: int) -> str:

@@ -1,14 +1,14 @@
 """Finding adapters, and building environments for them."""
 
-import json
+import contextlib
 import zipfile
 from pathlib import Path
 
 import pytest
-from helpers import write_adapter
+from helpers import ROOT, commit, git, header, write_adapter, write_checkout
 
-from harness import UserError
-from harness.jobs import adapters, isolation
+from harness import UserError, plugins
+from harness.jobs import adapters
 from harness.jobs.installed import Installed
 
 
@@ -23,16 +23,7 @@ def wheel(version):
     return path
 
 
-def header(*requirements):
-    return f"# /// script\n# dependencies = {json.dumps(requirements)}\n# ///"
-
-
-def test_two_releases_run_side_by_side_and_a_failed_install_fails_alone(run, project, monkeypatch, capsys):
-    # The small wheels alone are installed. The rest is lent by this environment, so the test needs no index.
-    monkeypatch.setattr(isolation, "_BASE", ())
-    monkeypatch.setenv("PYTHONPATH", str(Path(pytest.__file__).parents[1]))
-    monkeypatch.setenv("UV_OFFLINE", "1")
-    monkeypatch.setenv("UV_FIND_LINKS", str(project))
+def test_two_releases_run_side_by_side_and_a_failed_install_fails_alone(run, no_index, capsys):
     wheel("1.0"), wheel("2.0")
     uses = {"top": "import tiny", "fit": "self.facts = {'model': tiny.SCALE}"}
     write_adapter("adapters/mine.py", header("tiny"), **uses)
@@ -67,7 +58,7 @@ def test_a_built_in_adapter_installs_nothing_unasked(project):
     builtin = adapters.resolve_one("flaml")
     assert (builtin.may_install, adapters.resolve_one("flaml==2.5.0").requirements[0]) == (False, "flaml==2.5.0")
     lacking = adapters.AdapterSpec("x", builtin.target, "", requirements=("tiny>=1", "pandas"))
-    assert Installed(lacking).environment.message == "needs packages: pip install 'tiny>=1'"
+    assert Installed(lacking).obstacle.message == "needs packages: pip install 'tiny>=1'"
 
 
 def test_an_entry_point_is_found_by_name(run, project, monkeypatch):
@@ -101,3 +92,33 @@ def test_mistakes_are_named(specs, named):
 def test_a_header_without_a_list_installs_nothing(project):
     with pytest.raises(UserError, match="must be a list"):
         adapters.resolve([write_adapter("one.py", '# /// script\n# dependencies = "tiny"\n# ///')])
+
+
+def test_every_adapter_that_comes_with_the_harness_is_listed_as_shipped():
+    listed = {path.name for path in plugins.shipped_adapters()}
+    assert listed == {path.name for path in (ROOT / "adapters").glob("*.py")}
+    assert (adapters.resolve_one("flaml").shipped, adapters.resolve_one(write_adapter("flaml.py")).shipped) == (
+        True,
+        False,
+    )
+
+
+@pytest.mark.parametrize("kind", ["folder", "branch"])
+def test_an_edited_checkout_or_a_moved_branch_is_built_again(run, no_index, outside, capsys, kind):
+    def auc_with(sign):
+        write_checkout(outside, f"SIGN = {sign:+}")
+        with contextlib.chdir(outside):
+            git("init", "--quiet", "--initial-branch=main")
+            commit()
+        return run("mine.py", repeats=1).scores["auc"].item()
+
+    source = f"git+{outside.as_uri()}@main" if kind == "branch" else outside.as_uri()
+    write_adapter(
+        "mine.py", header(f"tinyml @ {source}"), top="import tinyml", predict="p = p if tinyml.SIGN > 0 else 1 - p"
+    )
+    assert auc_with(+1) > 0.8
+    assert auc_with(-1) < 0.2
+    capsys.readouterr()
+    run("mine.py", repeats=1)
+    assert "1 finished, 0 to run" in (told := capsys.readouterr().err)
+    assert "building" not in told

@@ -7,12 +7,13 @@ import sys
 from pathlib import Path
 
 import distributed
+import pandas as pd
 import pytest
 from helpers import HARNESS, scratch_folders, until, workers, write_adapter
 
 import harness
 from harness import UserError
-from harness.jobs import resources
+from harness.jobs import plan, resources
 
 pytestmark = pytest.mark.skipif(resources.usable_cores() < 2, reason="needs two cores")
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -114,6 +115,53 @@ def test_a_run_resumes_after_losing_its_client_and_then_its_scheduler(run, clust
     cluster.start()
     assert run("mine.py", budget=60, out="out", scheduler=cluster.address).scores["status"].tolist() == ["ok", "ok"]
     assert sorted((cluster.shared / "fits").read_text().split()) == ["0", "1", "1", "1"]
+
+
+def test_a_job_gets_the_projects_files_and_the_clients_split_or_says_what_it_lacks(run, cluster, monkeypatch):
+    def signed(path, sign):
+        return write_adapter(path, top="import pyarrow.parquet as pq", predict=f"p = p if int({sign}) > 0 else 1 - p")
+
+    def aucs(**options):
+        scores = run(adapters, repeats=1, **options).scores.set_index("adapter")
+        return scores["auc"].round().fillna(scores["message"]).to_dict()
+
+    Path("settings.txt").write_text("-1")
+    pd.DataFrame({"sign": [-1]}).to_parquet("signs.parquet")
+    Path("large.bin").write_bytes(bytes(2**24 + 1))
+    beside = "Path(__file__).parents[1]"
+    adapters = [
+        signed(
+            "adapters/optional.py", f"file.read_text() if (file := {beside} / ('settings.' + 'txt')).exists() else 1"
+        ),
+        signed(
+            "adapters/compiled.py",
+            f"pq.read_table(str({beside}) + '/signs.' + 'parquet')[0][0].as_py()",
+        ),
+        signed("adapters/lister.py", f"1 - 2 * len(list({beside}.glob('*.csv')))"),
+        signed("adapters/large.py", f"1 - 2 * ({beside} / ('large.' + 'bin')).exists()"),
+        signed("adapters/variable.py", "os.environ.get('SIGN', 1)"),
+    ]
+    monkeypatch.setenv("SIGN", "-1")
+    # The workers have the usual splits.
+    holdout = plan.holdout
+    monkeypatch.setattr(
+        plan, "holdout", lambda y, groups, size, seed, repeat: holdout(y, groups, size, seed + 1, repeat)
+    )
+    assert aucs(scheduler=cluster.address) == {
+        "optional": 0,
+        "compiled": 0,
+        "lister": 0,
+        "large": "large.bin is not on its worker as it is on this machine",
+        "variable": "the variable SIGN is not on its worker as it is on this machine",
+    }
+    remote = harness.load_scores().query("status == 'ok'").set_index("adapter")
+    assert aucs(scheduler=cluster.address, out="results/again")["optional"] == 0
+    assert harness.load_scores().set_index("adapter")["job"][remote.index].equals(remote["job"])
+    assert set(aucs(cores=1, memory=f"{harness.load_run().info['settings']['memory_mb']}M").values()) == {0}
+    assert harness.load_scores().set_index("adapter")["auc"][remote.index].equals(remote["auc"])
+
+    Path("settings.txt").write_text("1")
+    assert aucs(scheduler=cluster.address)["optional"] == 1
 
 
 @pytest.mark.skipif(not shutil.which("java"), reason="needs Java")

@@ -1,4 +1,7 @@
+import sys
+
 import pytest
+from helpers import hogging, until
 
 from harness import UserError
 from harness.jobs import resources
@@ -27,3 +30,21 @@ def test_shares_are_disjoint_and_never_oversubscribe():
         resources.shares(jobs=2, cores=cores)
     with pytest.raises(UserError, match="Lower --memory"):
         resources.shares(memory_mb=resources.memory_limit_mb() + 1)
+
+
+@pytest.mark.skipif(sys.platform != "linux" or resources.usable_cores() < 2, reason="needs two cores and affinity")
+def test_under_a_quota_a_job_takes_an_idle_core_and_not_the_hosts_first(monkeypatch):
+    def claimed():
+        locks = resources.claim_cores(resources.shares()[0])
+        for lock in locks.values():
+            lock.close()
+        return tuple(locks)
+
+    first, second = resources.allowed_cores()[:2]
+    monkeypatch.setattr(resources, "allowed_cores", lambda: [first, second])
+    monkeypatch.setattr(resources, "usable_cores", lambda: 1)
+    # Another container's job holds no lock that this one could see.
+    with hogging([first]):
+        assert [claimed() for _ in range(5)] == [(second,)] * 5
+    assert until(lambda: claimed() == (first,))
+    assert until(lambda: claimed() == (second,))

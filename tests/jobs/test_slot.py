@@ -2,14 +2,13 @@
 
 import os
 import socket
-import subprocess
 import sys
 import tempfile
 
 import numpy as np
 import psutil
 import pytest
-from helpers import ROOT, table, until, write_adapter
+from helpers import ROOT, hogging, table, until, write_adapter
 
 from harness.jobs import adapters, resources
 from harness.jobs.environment import Interpreter
@@ -58,7 +57,7 @@ def test_the_clock_covers_fit_alone(job):
 def test_a_fit_is_killed_after_its_budget_and_grace(job, fit):
     outcome = job(Limits(0.5, 0.5), fit=fit)
     assert (outcome.report.status, outcome.report.message) == ("timeout", "killed after 1 s in fit()")
-    assert outcome.predictions is None
+    assert (outcome.predictions, outcome.report.disturbed) == (None, "")
     assert job().report.status == "ok"
 
 
@@ -135,14 +134,12 @@ def test_cores_are_enforced_even_on_a_job_that_asks_for_more(job):
 
 
 @linux
-def test_time_that_another_program_takes_from_the_cores_is_recorded(job, slot):
-    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as hog:
-        try:
-            job()
-            os.sched_setaffinity(hog.pid, slot.share.cores)
-            assert job(fit="time.sleep(1)").report.others_cpu > 0.3
-        finally:
-            hog.kill()
+def test_time_that_another_program_takes_disturbs_only_a_fit_that_the_clock_ended(job, slot):
+    job()
+    with hogging(slot.share.cores):
+        quick, timed = job(fit="time.sleep(0.8)").report, job(Limits(1, 1), fit="time.sleep(0.8)").report
+    assert min(quick.others_cpu, timed.others_cpu) > 0.3
+    assert (quick.disturbed, timed.disturbed) == ("", "other programs on its cores")
 
 
 @pytest.mark.parametrize(
@@ -152,6 +149,8 @@ def test_time_that_another_program_takes_from_the_cores_is_recorded(job, slot):
         ("sys.exit(0)", "sys.exit(0)"),
         ("os._exit(0)", "exited with status 0 in fit()"),
         ("os.kill(os.getpid(), signal.SIGSEGV)", "died of SIGSEGV in fit()"),
+        ("os.kill(os.getpid(), signal.SIGKILL)", "died of SIGKILL in fit()"),
+        ("child = subprocess.Popen(['sleep', '9']); child.kill(); child.wait(); 1 / 0", "ZeroDivisionError"),
         ("raise OSError(28, os.strerror(28), '/dev/shm')", "No space left on device"),
         ("import not_installed", "ModuleNotFoundError"),
     ],
@@ -159,7 +158,8 @@ def test_time_that_another_program_takes_from_the_cores_is_recorded(job, slot):
 def test_an_error_has_its_cause_and_its_log(job, fit, cause):
     outcome = job(fit=f"print('last words')\n{fit}")
     assert outcome.report.status == "error"
-    assert cause in outcome.report.message
+    assert cause in outcome.report.full_message
+    assert outcome.report.disturbed == ("a full disk" if "space" in cause else "")
     assert b"last words" in outcome.log
 
 

@@ -14,15 +14,16 @@ RUN = ["run", "--datasets=t.csv", "--target=label", "--adapters=constant,slow.py
 
 
 @pytest.fixture
-def stuck(project):
+def stuck(project, outside):
     """A run that has finished three jobs, and waits in the fourth beside a detached child."""
+    marker = outside / "stuck"
     write_adapter(
         "slow.py",
         fit=f"""
         open({str(project / "fits")!r}, "a").write(f"{{context.seed}} ")
-        if context.seed == 1 and not os.path.exists({str(project / "stuck")!r}):
+        if context.seed == 1 and not os.path.exists({str(marker)!r}):
             subprocess.Popen(["sleep", "600"], start_new_session=True)
-            Path({str(project / "stuck")!r}).write_text(str(os.getppid()))
+            Path({str(marker)!r}).write_text(str(os.getppid()))
             time.sleep(600)""",
     )
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -30,7 +31,7 @@ def stuck(project):
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen([*HARNESS, *RUN], text=True, start_new_session=True, preexec_fn=heed, **pipes) as process:
         try:
-            until(lambda: Path("stuck").exists() and Path("stuck").read_text())
+            until(lambda: marker.exists() and marker.read_text())
             yield process
         finally:
             process.kill()
@@ -64,9 +65,9 @@ def test_kill_9_of_the_harness_leaves_nothing_running(stuck):
     assert_resumes()
 
 
-def test_the_next_run_clears_up_when_the_warden_was_killed_too(stuck):
+def test_the_next_run_clears_up_when_the_warden_was_killed_too(stuck, outside):
     os.kill(stuck.pid, signal.SIGSTOP)
-    os.kill(int(Path("stuck").read_text()), signal.SIGKILL)
+    os.kill(int((outside / "stuck").read_text()), signal.SIGKILL)
     stuck.kill()
     stuck.wait()
     assert workers()
@@ -75,15 +76,16 @@ def test_the_next_run_clears_up_when_the_warden_was_killed_too(stuck):
 
 
 @pytest.mark.parametrize("disk", ["results", "$TMPDIR"])
-def test_a_full_disk_loses_no_job_and_blames_no_adapter(project, disk):
+def test_a_full_disk_loses_no_job_and_blames_no_adapter(project, outside, disk):
     if subprocess.run("unshare -rm mount -t tmpfs none /tmp", shell=True, capture_output=True).returncode:
         pytest.skip("needs user namespaces, to mount a small disk")
     filler = Path(os.path.expandvars(disk), "filler").resolve()
     filler.parent.mkdir(exist_ok=True)
-    fill = f"os.system('cat /dev/zero > {filler}')"
-    write_adapter("slow.py", fit=f"if context.seed == 1 and 'FILL' in os.environ: {fill}")
+    fill = f"with open('{filler}', 'wb', buffering=0) as file: file.write(bytes(2**24))"
+    write_adapter("slow.py", fit=f"if context.seed == 1 and os.path.exists('{outside}/fill'):\n    {fill}")
+    (outside / "fill").touch()
     command = " ".join([*HARNESS, *RUN])
-    script = f"mount -t tmpfs -o size=8m none {disk}; FILL=1 {command}; echo status $?; rm {filler}; {command}"
+    script = f"mount -t tmpfs -o size=8m none {disk}; {command}; echo status $?; rm {filler} {outside}/fill; {command}"
     done = subprocess.run(["unshare", "-rm", "sh", "-c", script], capture_output=True, text=True, timeout=120)
     assert done.stdout.startswith("status 2")
     assert "No space left on device" in done.stderr

@@ -50,7 +50,7 @@ def test_commits_meet_every_verdict(run, main, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(clone)
     done = cli("compare", "HEAD~1", "HEAD")
     assert done.returncode == 1
-    assert all(words in done.stdout for words in ("other labels", "ValueError: broken", "adapter code (down.py)"))
+    assert all(words in done.stdout for words in ("other labels", "error: ValueError", "adapter code (down.py)"))
     assert max(map(len, done.stdout.splitlines())) <= 120
     assert verdicts(main("compare", "HEAD~2", "HEAD", "--format", "json")[1]) == verdicts(out)
     assert main("compare", "HEAD~2", "HEAD~1")[0] == 0

@@ -72,6 +72,30 @@ def test_a_failed_job_counts_as_a_constant_and_is_never_level(made, status):
     assert (row["verdict"], row["failed"]) == ("failed", 1)
 
 
+def test_a_failed_adapter_is_never_the_yardstick(made):
+    scores = made.scores.copy()
+    good = scores.query("dataset == 'NA' and adapter == 'good'")
+    scores.loc[good.index[:2], ["status", "auc"]] = "timeout", np.nan
+    second = scores.query("dataset == 'NA' and adapter == 'shy'").index
+    scores.loc[second, ["status", "auc"]] = [["ok", 0.58], ["ok", 0.585], ["ok", 0.59]]
+    rows = values(changed(made, scores))
+    assert rows["verdict"].to_dict() == {"good": "failed", "shy": "leader", "constant": "behind"}
+    assert rows.loc["constant", "difference"] == pytest.approx(-0.085)
+
+
+def test_one_line_under_the_summary_covers_all_disturbed_jobs(made):
+    scores = made.scores.copy()
+    scores.loc[scores["adapter"] == "good", "disturbed"] = "other programs on its cores"
+    lost = scores.query("dataset == 'NA' and adapter == 'good'").index[0]
+    scores.loc[lost, ["status", "auc", "disturbed"]] = "disturbed", np.nan, "a pause"
+    text = " ".join(changed(made, scores).leaderboard().split())
+    assert text.count("other programs") == 1
+    assert "15 jobs of good (14 by other programs on its cores, 1 by a pause)" in text.partition("## Summary")[2]
+    assert text.count("leader †") == 5
+    row = values(changed(made, scores)).loc["good"]
+    assert (row["verdict"], row["repeats"], row["failed"]) == ("leader", 2, 0)
+
+
 def test_an_unfinished_run_uses_the_shared_splits_and_one_repeat_gives_no_verdict(made):
     unfinished = changed(made, made.scores.query("repeat == 0 or adapter == 'good'"))
     rows = values(unfinished)
@@ -113,7 +137,7 @@ def test_names_stay_text(made):
         ("run.json", lambda text: text[:200], "run.json is damaged"),
         ("run.json", lambda text: "[]", "run.json is damaged"),
         ("run.json", lambda text: text.replace('"labels"', '"x"'), "it lacks 'labels'"),
-        ("run.json", lambda text: text.replace('"format": 1', '"format": 2'), "format 2.*Upgrade"),
+        ("run.json", lambda text: text.replace('"format": 2', '"format": 3'), "format 3.*Upgrade"),
         ("scores.csv", lambda text: "", "scores.csv is damaged"),
         ("scores.csv", lambda text: text[:-40], "scores.csv is damaged"),
         ("scores.csv", lambda text: text.replace(",ok,", ",fine,"), "row 2 has an unknown status"),

@@ -43,7 +43,7 @@ def make(folder, skills, repeats=3, budgets=(1,), classes=2, metric="auc", statu
         told["trials"] = TRIALS if name == "$x$" else [7, {"params": {"a": 1}, "score": None}]
         (job / "job.json").write_text(json.dumps({"report": {"description": told}}))
         (job / "log.txt").write_text(LOG)
-        row = dict.fromkeys(("message", "earlier_failures", "model", "missing"), "")
+        row = dict.fromkeys(("message", "earlier_failures", "model", "missing", "disturbed"), "")
         row |= {"dataset": "<u>", "adapter": name, "budget": budget, "repeat": repeat, "status": ended}
         row |= {"reused": False, "provenance": "p", "job": job.name}
         if ended == "ok":
@@ -61,9 +61,9 @@ def make(folder, skills, repeats=3, budgets=(1,), classes=2, metric="auc", statu
     settings = {"budget": list(budgets), "grace": None, "repeats": repeats, "seed": 0, "test_size": 0.2}
     settings |= {"split": "grouped", "cores": cores, "memory_mb": 512, "fresh": False}
     machine = {"python": "3.12.1", "processor": "Abacus", "java": None, "packages": {"trees": "4.5.6"}}
-    info = {"format": 1, "started": "2025-01-01", "command": "run", "commit": None, "dirty": False, "code": []} | info
+    info = {"format": 2, "started": "2025-01-01", "command": "run", "commit": None, "dirty": False, "code": []} | info
     info |= {"scoring": "s", "settings": settings, "datasets": {"<u>": dataset}}
-    info["adapters"] = {name: {"parameters": {}, "source": "c0de", "package": None} for name in skills}
+    info["adapters"] = {name: {"parameters": {}, "source": "c0de", "package": None, "shipped": True} for name in skills}
     info["provenance"] = {"p": machine | {"files": {}, "pinned": True}}
     folder.mkdir(parents=True, exist_ok=True)
     results.Run(folder, info, results.table(rows)).save()
@@ -84,7 +84,7 @@ def full(tmp_path_factory):
     run = make(root / "now", skills, budgets=(1, 2), status={("a|b", 1): "error", "absent": "skipped"})
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(getpass, "getuser", lambda: "someone")
-        return report.write(run)
+        return report.write(run, logs=True)
 
 
 def test_has_every_part(full):
@@ -115,7 +115,7 @@ def test_shows_the_end_of_a_log_and_names_nobody(full):
 def test_a_fresh_clone_says_what_it_lacks(tmp_path, capsys):
     run = make(tmp_path / "run", {"$x$": 1, "bad": 1}, repeats=1, status={"bad": "timeout"})
     shutil.rmtree(run.folder / "jobs")
-    command.write(str(run.folder))
+    command.write(str(run.folder), logs=True)
     assert capsys.readouterr() == ("", f"Wrote {run.folder / 'report.html'}\n")
     text = (run.folder / "report.html").read_text(encoding="utf-8")
     for fact in (

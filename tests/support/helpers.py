@@ -1,5 +1,7 @@
 """Adapter files, commands and processes for tests."""
 
+import contextlib
+import json
 import os
 import subprocess
 import sys
@@ -86,6 +88,18 @@ def until(condition, seconds=60):
     return value
 
 
+@contextlib.contextmanager
+def hogging(cores):
+    """Another program keeps each of these cores busy."""
+    with contextlib.ExitStack() as stack:
+        for core in cores:
+            code = f"import os; os.sched_setaffinity(0, [{core}]); print(flush=True)\nwhile True: pass"
+            hog = stack.enter_context(subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE))
+            stack.callback(hog.kill)
+            hog.stdout.readline()
+        yield
+
+
 def workers():
     """The living processes whose scratch folder is in this test's temporary folder."""
     return [
@@ -97,3 +111,35 @@ def workers():
 
 def scratch_folders():
     return list(Path(os.environ["TMPDIR"]).glob("harness-scratch-*"))
+
+
+#: A build backend that needs no package index. It packs the Python files beside it.
+_BACKEND = """
+import pathlib, zipfile
+
+def build_wheel(folder, config_settings=None, metadata_directory=None):
+    name, info = "{name}-{version}-py3-none-any.whl", "{name}-{version}.dist-info"
+    with zipfile.ZipFile(pathlib.Path(folder, name), "w") as wheel:
+        wheel.write("{name}.py")
+        wheel.writestr(info + "/METADATA", "Metadata-Version: 2.1\\nName: {name}\\nVersion: {version}\\n")
+        wheel.writestr(info + "/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
+        wheel.writestr(info + "/RECORD", "{name}.py,sha256=,\\n")
+    return name
+"""
+
+
+def write_checkout(folder, source, name="tinyml", version="1.0"):
+    """A framework's source folder with one module, which uv can build offline."""
+    folder = Path(folder).resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{name}.py").write_text(source)
+    (folder / "backend.py").write_text(_BACKEND.format(name=name, version=version))
+    (folder / "pyproject.toml").write_text(
+        f'[project]\nname = "{name}"\nversion = "{version}"\n'
+        '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    )
+    return folder
+
+
+def header(*requirements):
+    return f"# /// script\n# dependencies = {json.dumps(requirements)}\n# ///"

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from harness.privacy import without_paths
 from harness.results.folder import Run
 from harness.results.standings import Job
-from harness.text import without_paths
 
 _LOG_LINES, _LOG_CHARACTERS = 30, 4000
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]")

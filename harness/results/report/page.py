@@ -7,6 +7,7 @@ import jinja2
 import matplotlib.style
 from markupsafe import Markup
 
+from harness.privacy import without_paths
 from harness.results import leaderboard, standings
 from harness.results.folder import Run
 from harness.results.formats import Section
@@ -14,7 +15,6 @@ from harness.results.report import canvas, curves, history, pairs, records, scor
 from harness.results.report.canvas import Looks, Panel
 from harness.results.standings import Board
 from harness.scoring import METRICS
-from harness.text import without_paths
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Chapter:
     built: Section
 
 
-def render(run: Run) -> str:
+def render(run: Run, logs: bool) -> str:
     boards = standings.boards(run)
     *tables, method = leaderboard.sections(run, boards)
     entries, passed_over = history.read(run)
@@ -54,7 +54,7 @@ def render(run: Run) -> str:
         swatches=swatches,
         summaries=tables[len(boards) :],
         chapters=chapters,
-        failures=list(records.failures(run)),
+        failures=list(records.failures(run, logs)),
         method=method,
         provenance=records.provenance(run, entries),
     )

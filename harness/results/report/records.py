@@ -38,7 +38,7 @@ def built(run: Run, board: Board) -> Section:
     return Section(headers=["adapter", "repeat", "model", "optimised", "details"], rows=rows)
 
 
-def failures(run: Run) -> Iterator[Failure]:
+def failures(run: Run, logs: bool) -> Iterator[Failure]:
     """With the jobs that failed before a retry, and the skipped ones of an adapter that ran on other splits."""
     for _, jobs in run.scores.groupby(["dataset", "adapter"], sort=False):
         statuses = FAILURES if (jobs["status"] == "skipped").all() else (*FAILURES, "skipped")
@@ -46,6 +46,8 @@ def failures(run: Run) -> Iterator[Failure]:
         for job in jobs[jobs["status"].isin(statuses) | (jobs["earlier_failures"] != "")].to_dict("records"):
             if job["status"] not in FAILURES:
                 yield Failure(job, None, "")
+            elif not logs:
+                yield Failure(job, None, "A log may quote the data, so only `harness report --logs` shows it.")
             elif shown == _LOGS:
                 yield Failure(job, None, f"Only the first {_LOGS} logs of an adapter on a dataset are shown.")
             else:

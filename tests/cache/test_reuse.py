@@ -4,14 +4,16 @@ import json
 import os
 import py_compile
 import shutil
+import subprocess
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import ROOT, cli, commit, git, table, write_adapter
+from helpers import HARNESS, ROOT, cli, commit, git, table, write_adapter
 
 import harness
 from harness import UserError
+from harness.cache import project as projects
 from harness.jobs import environment, hosts, resources
 from harness.worker.protocol import Report
 
@@ -43,7 +45,7 @@ def test_editing_one_adapter_redoes_that_adapter_alone(run):
     second = run("one.py,two.py")
     assert second.folder.name.startswith(f"{head[:7]}-5s-")
     assert rerun(second) == ["two"]
-    assert "Reused from an earlier run, since nothing they depend on has changed: one." in second.leaderboard()
+    assert "one is reused from an earlier run. The harness cannot see" in second.leaderboard()
     assert (second.scores.query("adapter == 'two'")["auc"] < 0.5).all()
 
     shutil.rmtree(first.folder)
@@ -57,12 +59,12 @@ def test_files_packages_and_java_count_for_the_adapters_that_use_them(run, proje
     monkeypatch.setenv("PATH", f"{tools}:{os.environ['PATH']}")
     (tools / "java").write_text("#!/bin/sh\necho 'openjdk version \"17\"' >&2")
     (tools / "java").chmod(0o755)
-    Path("shared.py").write_text("SIGN = +1"), Path("settings.json").write_text("1")
+    Path("shared.py").write_text("SIGN = +1"), (tools / "settings.json").write_text("1")
     adapters = [
         write_adapter("plain.py"),
         write_adapter("local.py", predict="import shared; p = p[:: shared.SIGN]"),
         write_adapter("parent.py", fit="def in_a_child_process(): import shared, learner"),
-        write_adapter("reader.py", fit="Path(__file__).with_name('settings.json').read_text()"),
+        write_adapter("reader.py", fit=f"Path('{tools}', 'settings' + '.json').read_text()"),
         write_adapter("hopeful.py", top="try: import accelerator\nexcept ImportError: pass"),
         write_adapter("packaged.py", fit="import learner"),
         write_adapter("jvm.py", start="subprocess.run(['java'])"),
@@ -73,7 +75,7 @@ def test_files_packages_and_java_count_for_the_adapters_that_use_them(run, proje
     py_compile.compile("shared.py")
     stamp = Path("shared.py").stat().st_mtime_ns
     Path("shared.py").write_text("SIGN = -1"), os.utime("shared.py", ns=(stamp, stamp))
-    Path("settings.json").write_text("2"), Path("accelerator.py").touch()
+    (tools / "settings.json").write_text("2"), Path("accelerator.py").touch()
     install(site, "learner", "1.1")
     (tools / "java").write_text("#!/bin/sh\necho 'openjdk version \"21\"' >&2")
     after = run(adapters, repeats=1, out="results/1")
@@ -83,7 +85,7 @@ def test_files_packages_and_java_count_for_the_adapters_that_use_them(run, proje
     assert all(words in told for words in ("learner 1.0 → 1.1", "adapter code (shared.py)", 'version "21"'))
 
     install(site, "learner", "1.1", content="rebuilt")
-    assert rerun(run(adapters, repeats=1, out="results/2")) == ["packaged", "parent"]
+    assert rerun(run(adapters, repeats=1, out="results/2")) == ["jvm", "packaged", "parent"]
 
 
 def test_settings_data_and_processor_count(run, monkeypatch, capsys):
@@ -125,11 +127,14 @@ def test_scoring_code_rescores_and_worker_code_reruns(project):
     assert pd.read_csv("out/earlier/1/scores.csv")["job"].tolist() == [first["job"]]
 
 
-def test_a_failure_stays_until_it_is_retried_and_then_stays_visible(run, project, monkeypatch):
-    write_adapter("flaky.py", fit="assert not (context.seed == 1 and 'BROKEN' in os.environ), __file__")
-    with monkeypatch.context() as patch:
-        patch.setenv("BROKEN", "1")
+def test_a_failure_stays_until_it_is_retried_and_then_stays_visible(run, project, capsys):
+    # No input tells the harness that this adapter's luck has turned.
+    write_adapter("flaky.py", fit="assert not (context.seed == 1 and os.umask(0) == 0o77), __file__")
+    usual = os.umask(0o77)
+    try:
         first = run("flaky.py,constant", repeats=3)
+    finally:
+        os.umask(usual)
     failed = first.scores.query("status != 'ok'")
     assert failed[["adapter", "repeat", "status"]].to_numpy().tolist() == [["flaky", 1, "error"]]
     assert failed[["auc", "kappa", "map"]].isna().all(axis=None)
@@ -137,6 +142,7 @@ def test_a_failure_stays_until_it_is_retried_and_then_stays_visible(run, project
     assert "flaky counts as a constant predictor on 1 of 3 splits" in first.leaderboard()
     assert not [path for path in first.folder.glob("*.*") if str(project) in path.read_text()]
     assert run("flaky.py,constant", repeats=3).scores["job"].tolist() == first.scores["job"].tolist()
+    assert "flaky keeps 1 failure, which --retry-failed would run again" in capsys.readouterr().err
 
     retried = run("flaky.py,constant", repeats=3, retry_failed=True)
     assert (retried.scores["job"] != first.scores["job"]).tolist() == (first.scores["status"] != "ok").tolist()
@@ -181,4 +187,65 @@ def test_an_edit_during_the_run_never_mixes_two_states_in_one_row(run):
     with pytest.raises(UserError, match=r"one: one\.py changed during the run"):
         run("one.py,editor.py", out="out")
     assert harness.load_scores("out")["adapter"].tolist() == ["editor", "editor", "one"]
-    assert json.loads(Path("out/run.json").read_text())["format"] == 1
+    assert json.loads(Path("out/run.json").read_text())["format"] == 2
+
+
+def test_the_newest_result_wins_and_is_never_mixed_with_older_ones(run, capsys):
+    # The mask for new files stands for an input that the harness cannot see.
+    write_adapter("one.py", predict="p = 1 - p if os.umask(0) == 0o77 else p")
+    assert (run("one.py,constant", repeats=3).scores.query("adapter == 'one'")["auc"] > 0.8).all()
+    usual = os.umask(0o77)
+    try:
+        fresh = run("one.py", repeats=1, fresh=True, out="elsewhere/fresh")
+        assert fresh.scores["auc"].item() < 0.2
+        later = run("one.py,constant", repeats=4)
+        newer = run("one.py", repeats=1, fresh=True)
+    finally:
+        os.umask(usual)
+    told = capsys.readouterr().err
+    assert "one runs 3 jobs: a --fresh run replaced its results" in told
+    assert "constant runs 1 job: no result yet" in told
+    assert (later.scores.query("adapter == 'one'")["auc"] < 0.2).all()
+    assert run("one.py", repeats=1, out="results/again").scores["job"].item() == newer.scores["job"].item()
+
+
+def test_what_no_job_reads_reruns_nothing(project, monkeypatch):
+    def command(*more):
+        with Path(f"told{len(more)}.txt").open("w") as told:
+            options = ["--target=label", "--adapters=constant,one.py,parent.py,writer.py", "--repeats=2", *more]
+            subprocess.run([*HARNESS, "run", "--datasets=t.csv", *options], stdout=told, stderr=told, check=True)
+        return Path(told.name).read_text()
+
+    write_adapter("one.py")
+    write_adapter("parent.py", fit="subprocess.run(['true'])")
+    write_adapter("writer.py", fit="open(Path(__file__).with_name('diary.txt'), 'a').write('fitted')")
+    command()
+    for name in ("README.md", "run.log", "analysis.ipynb", ".git/config"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text("new")
+    monkeypatch.setenv("SSH_TTY", "another terminal")
+    table(seed=1).to_csv("u.csv", index=False)
+    write_adapter("one.py", predict="p = 1 - p")
+    told = command("--datasets=t.csv,u.csv", "--dry-run")
+    assert "16 jobs" in told
+    assert "6 finished, 10 to run" in told
+    assert "one runs 2 jobs: its file changed" in told
+    assert "parent reuses 2 jobs. The harness cannot see what it gets from a network" in told
+    assert "constant reuses" not in told
+
+
+def test_a_project_too_large_to_go_through_is_never_taken_for_unchanged(run, monkeypatch, capsys):
+    monkeypatch.setattr(projects, "HASHED_FILES", 2)
+    for number in range(5):
+        Path(f"{number}.bin").write_text("old")
+    write_adapter("one.py")
+    run("one.py", repeats=1)
+    run("one.py", repeats=1, dry_run=True)
+    assert "1 finished" in capsys.readouterr().err
+    monkeypatch.setattr(hosts.Machine, "probe", lambda *_: Report())
+    Path("4.bin").write_text("new")
+    run("one.py", repeats=1, dry_run=True)
+    assert "one of the many files in its project changed" in capsys.readouterr().err
+    monkeypatch.setattr(projects, "MOST_FILES", 4)
+    run("one.py", repeats=1, dry_run=True)
+    assert "too many to show that none has changed" in capsys.readouterr().err

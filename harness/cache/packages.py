@@ -1,0 +1,72 @@
+"""Fingerprints of installed packages' files, which show an edit that no version number does."""
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from harness.cache import contents
+from harness.cache.contents import UNSTEADY, File
+from harness.cache.project import Project
+from harness.fingerprint import fingerprint
+
+
+class PackageFiles:
+    """What an interpreter's folders hold under each import name. It lasts for one command."""
+
+    def __init__(self, folders: Sequence[str]) -> None:
+        self._began = time.time()
+        self._entries: dict[str, list[Path]] = defaultdict(list)
+        for entry in (entry for folder in folders for entry in sorted(Path(folder).glob("*"))):
+            # `numpy.libs` belongs to `numpy`.
+            if entry.is_dir() or entry.suffix in (".py", ".so"):
+                self._entries[entry.name.partition(".")[0]].append(entry)
+        self._states: dict[str, str] = {}
+        self._next_look = 0.0
+
+    def names(self) -> list[str]:
+        return sorted(filter(str.isidentifier, self._entries))
+
+    def states(self, names: Iterable[str], project: Project) -> dict[str, str]:
+        """A fingerprint for each import name, or `UNSTEADY` if its files were edited since the command began.
+
+        Outside `site-packages` only the place counts, since the files that a job uses there are traced one by one.
+        """
+        began = time.process_time()
+        # Going through NumPy, SciPy and the rest takes longer than a small job does, so it gets a tenth of the time.
+        if due := time.monotonic() >= self._next_look:
+            self._states = {}
+        known, found = self._states, {}
+        for name in names:
+            if name not in known:
+                known[name] = self._installed(name)
+            places = [project.name(entry) for entry in self._entries.get(name, ()) if not _is_installed(entry)]
+            found[name] = fingerprint(known[name], places) if places and known[name] != UNSTEADY else known[name]
+        if due:
+            self._next_look = time.monotonic() + min(2, 10 * (time.process_time() - began))
+        return found
+
+    def _installed(self, name: str) -> str:
+        trees = []
+        for entry in filter(_is_installed, self._entries.get(name, ())):
+            files = _files(entry)
+            # Linking a file into another environment changes its status, and an archive may date it in the future.
+            if any(min(file.status.st_mtime, file.status.st_ctime) > self._began for file in files):
+                return UNSTEADY
+            trees.append(contents.of_tree(files, entry.parent))
+        return fingerprint(trees) if trees else ""
+
+
+def _is_installed(entry: Path) -> bool:
+    return entry.parent.name.endswith("-packages")
+
+
+def _files(entry: Path) -> list[File]:
+    if entry.is_file():
+        return [File(str(entry), entry.stat())]
+
+    def wanted(found: os.DirEntry[str]) -> bool:
+        return not found.name.endswith(".log")
+
+    return list(contents.walk(entry, wanted))

@@ -1,0 +1,70 @@
+"""All that a job used or could have used. Its result may be reused only while all of that is unchanged."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import harness
+from harness.cache.contents import ABSENT, FOLDER
+from harness.cache.project import Project
+from harness.fingerprint import of_files
+
+#: In the place of an import name, for the list of all that are installed.
+EVERY_MODULE = "*"
+
+
+def worker_code() -> str:
+    """A fingerprint of the harness code that every worker has loaded before its trace begins."""
+    package = Path(harness.__file__).resolve().parent
+    loaded = ("__init__.py", "adapter.py", "errors.py", "fingerprint.py", "plugins.py", "jobs/slot.py")
+    return of_files([*(package / name for name in loaded), *(package / "worker").glob("*.py")])
+
+
+@dataclass(frozen=True, eq=False)
+class Provenance:
+    """Paths go by their names in the adapter's `Project`. A state is a fingerprint, or "" for what was absent."""
+
+    python: str
+    processor: str
+    #: None if the job ran no Java.
+    java: str | None
+    #: The packages that provided each import name that the job asked for.
+    modules: dict[str, list[str]]
+    #: The state of the installed files under each of those names.
+    packages: dict[str, str]
+    variables: dict[str, str]
+    #: The state of the file that each command started.
+    programs: dict[str, str]
+    #: The state of each path that the job read, looked for or named. A name that ends in "/" is a folder's listing.
+    files: dict[str, str]
+    #: The folders that it could have read without a trace, each with its `Reach`, and the state of their files.
+    folders: dict[str, str]
+    nearby: dict[str, str]
+    #: The absolute paths that it wrote to.
+    written: list[str]
+    #: The files that its source or parameters name, and that the trace did not see it use.
+    named: list[str]
+    #: The files and variables that the user's own code or parameters asked for.
+    own: list[str]
+    #: Where the project was.
+    root: str
+
+    def written_names(self) -> set[str]:
+        """The paths that it wrote to, by their names in its project."""
+        return {Project(Path(self.root)).name(path) for path in self.written}
+
+    def summary(self) -> dict[str, Any]:
+        """For `run.json`."""
+        packages = (one.partition("#")[0].split("==") for each in self.modules.values() for one in each)
+        return {
+            "python": self.python,
+            "processor": self.processor,
+            "java": self.java,
+            "packages": dict(sorted(packages)),
+            # A path outside the project may pass through a home folder's name.
+            "files": {
+                name: state
+                for name, state in sorted(self.files.items())
+                if state != ABSENT and not state.startswith(FOLDER) and not name.startswith("/") and name[-1] != "/"
+            },
+        }
