@@ -10,14 +10,11 @@ from pathlib import Path
 from harness.cache import contents, variables
 from harness.cache.contents import ABSENT, UNSTEADY
 from harness.cache.packages import PackageFiles
-from harness.cache.project import FURTHER_FILES, LEFT_OUT, MOST_FILES, Project
+from harness.cache.project import FURTHER_FILES, LEFT_OUT, MOST_FILES, Project, is_system
 from harness.cache.provenance import EVERY_MODULE, Provenance
 from harness.fingerprint import fingerprint
 from harness.jobs.adapters import AdapterSpec
 from harness.jobs.environment import Environment, Interpreter
-
-#: Files below these belong to a machine, like the hidden ones in a home folder, and may differ on a cluster's workers.
-_SYSTEM = ("/bin/", "/etc/", "/lib", "/opt/", "/run/", "/sbin/", "/usr/", "/var/", "/System/", "/Library/")
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +87,8 @@ def unlike_here(job: Provenance, adapter: AdapterSpec, project: Project) -> str 
     files, own = _FileStates(project), set(job.own)
     written = job.written_names()
     for name, there in job.files.items():
-        private = name in own or name.rstrip("/") in own or not (name.startswith(_SYSTEM) or "/." in name)
+        # The system's files, and the hidden ones in a home folder, belong to a machine.
+        private = name in own or name.rstrip("/") in own or not (is_system(name) or "/." in name)
         if name != adapter.location and name not in written and there != UNSTEADY and (private or name[0] != "/"):
             here = files.state(name)
             unsent = name in job.named and files.is_left_out(name)

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -29,6 +30,7 @@ _PROSE = re.compile(
     r"(?i).*(\.(md|rst|html|pdf|png|jpe?g|svg|ipynb|log|out|pyc|sw.)|~)"
     r"|(readme|licen[cs]e|changelog|notice)(\.txt)?|\.(git.*|ds_store|coverage.*)"
 )
+_SYSTEM = ("/bin/", "/etc/", "/lib/", "/lib64/", "/run/", "/sbin/", "/usr/", "/System/", "/Library/")
 _RUN_ENTRIES = ("run.json", "scores.csv", "leaderboard.md", "report.html", "jobs", "earlier")
 
 
@@ -111,6 +113,11 @@ class Project:
             return reach == Reach.ALL or not _PROSE.fullmatch(entry.name)
 
         return contents.walk(folder, wanted)
+
+
+def is_system(path: str) -> bool:
+    """Whether an absolute path belongs to the operating system or to this Python's installation."""
+    return f"{path}/".startswith((*_SYSTEM, f"{sys.prefix}/", f"{sys.base_prefix}/"))
 
 
 def _below(path: str | Path, folder: Path) -> str | None:

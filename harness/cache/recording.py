@@ -10,7 +10,7 @@ from harness.cache import contents, variables
 from harness.cache.contents import ABSENT, UNSTEADY
 from harness.cache.inputs import Inputs
 from harness.cache.mentions import Mentions, as_absolute, texts_in
-from harness.cache.project import LEFT_OUT, Reach
+from harness.cache.project import LEFT_OUT, Reach, is_system
 from harness.cache.provenance import EVERY_MODULE, Provenance
 from harness.fingerprint import signature
 from harness.worker.protocol import EVERY_VARIABLE, Access
@@ -122,6 +122,10 @@ class Recording:
         for text, accesses in paths.items():
             path, name, kinds = Path(text), self._project.name(text), [access.kind for access in accesses]
             first, now = accesses[0], signature(text)
+            own = self._untrusted and any(access.own for access in accesses)
+            if set(kinds) == {"sought"} and not own and (is_system(text) or (path.is_dir() and not path.is_symlink())):
+                # Packages look around the system, as for its libraries. An update of it should not rerun everything.
+                continue
             if "listed" in kinds:
                 steady = accesses[kinds.index("listed")].signature == now
                 yield f"{name}/", contents.listing(path) if steady else UNSTEADY

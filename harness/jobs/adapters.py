@@ -42,6 +42,11 @@ class AdapterSpec:
     location: str = ""
 
     @property
+    def project(self) -> Project:
+        """That of its file. A shipped adapter or an entry point has the working folder's."""
+        return Project.of(None if self.shipped else self.file)
+
+    @property
     def file(self) -> Path | None:
         return Path(self.target) if self.target.endswith(".py") else None
 

@@ -52,7 +52,7 @@ class Installed:
             message = "its packages could not be installed"
             self.obstacle = Report("error", message, detail=f"{message}: {cause}")
         else:
-            project = project or Project.of(adapter.file)
+            project = project or adapter.project
             self._inputs = Inputs(adapter, project, interpreter, interpreter.environment(), packages(interpreter))
 
     def probe(self, slot: Slot, limits: Limits) -> Report:

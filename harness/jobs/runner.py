@@ -9,7 +9,6 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Hashable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
-from harness.cache.project import Project
 from harness.cache.store import FreshMarks, Record, Store
 from harness.data.download import data_folder
 from harness.errors import UserError
@@ -64,7 +63,7 @@ class _Runner:
         self._marks = FreshMarks(RESULTS)
         # Datasets and adapters count by their own fingerprints, and only for their own jobs.
         counted = frozenset(str(path.resolve()) for path in (*suite.files, data_folder()))
-        self._obstacles = {one: host.prepare(one, Project.of(one.file).without(counted)) for one in suite.adapters}
+        self._obstacles = {one: host.prepare(one, one.project.without(counted)) for one in suite.adapters}
         #: The jobs to run, in their order, each with the reason.
         self.pending: dict[Job, str] = {}
         self.blocked: dict[Job, Report] = {}

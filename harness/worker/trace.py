@@ -187,7 +187,7 @@ class Tracer:
         listed: dict[int, Any] = {}
 
         def traced_get(environment: Any, key: Any) -> Any:
-            if id(key) not in listed and isinstance(key, str | bytes):
+            if id(key) not in listed and isinstance(key, str | bytes) and key != "_":
                 reader = next(frame for frame in _callers() if not _looks_up_for_caller(frame)).f_code.co_filename
                 self._note(Access("variable", os.fsdecode(key), own=self._is_own(reader)))
             return get(environment, key)
