@@ -6,8 +6,8 @@ import stat
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 
@@ -22,8 +22,7 @@ _REMEMBERED_BYTES = 2**18
 _SETTLED_SECONDS = 2
 
 
-@dataclass(frozen=True)
-class File:
+class File(NamedTuple):
     path: str
     status: os.stat_result
 

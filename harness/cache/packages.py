@@ -34,7 +34,7 @@ class PackageFiles:
         Outside `site-packages` only the place counts, since the files that a job uses there are traced one by one.
         """
         began = time.process_time()
-        # Going through NumPy, SciPy and the rest takes longer than a small job does, so it gets a tenth of the time.
+        # Going through NumPy, SciPy and the rest takes longer than a small job does, so it gets 3% of the time.
         if due := time.monotonic() >= self._next_look:
             self._states = {}
         known, found = self._states, {}
@@ -44,7 +44,7 @@ class PackageFiles:
             places = [project.name(entry) for entry in self._entries.get(name, ()) if not _is_installed(entry)]
             found[name] = fingerprint(known[name], places) if places and known[name] != UNSTEADY else known[name]
         if due:
-            self._next_look = time.monotonic() + min(2, 10 * (time.process_time() - began))
+            self._next_look = time.monotonic() + min(3, 30 * (time.process_time() - began))
         return found
 
     def _installed(self, name: str) -> str:

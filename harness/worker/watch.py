@@ -41,9 +41,8 @@ class Watch:
         self._phase, self._since = "import", self._clock.now()
         self._last_look, self._next_look = self._since, self._since + 0.05
         self._stopped_seconds = 0.0
-        #: The seconds that other programs had on the job's cores: as counted when this phase began, and in each phase.
-        self._others_before = processes.others_seconds(order.cores, [])
-        self._others: dict[str, float] = {}
+        #: When other programs' seconds on the job's cores were last counted, and that count.
+        self._counted = self._since, processes.others_seconds(order.cores, [])
         self._exit_codes: dict[int, int] = {}
         self._report = Report(status="", pinned=processes.CAN_PIN)
         #: The fields of each `Access` that the job told.
@@ -54,7 +53,9 @@ class Watch:
         try:
             ending = self._follow(harness, announce)
             tree = processes.descendants(self._scratch)
-            self._enter(self._phase, tree)
+            if self._phase == "fit" or (ending[0] == "timeout" and not self._report.status):
+                self._report.others_cpu = self._others_share()
+            self._enter(self._phase)
             self._look_at_disk()
             # What had ended by now did not die of the kill below.
             dead = {self._pid} & self._exit_codes.keys() or {one.pid for one in tree if _is(one, psutil.STATUS_ZOMBIE)}
@@ -72,9 +73,6 @@ class Watch:
             report.status, report.message = ending
         elif report.status == "ok" and (ending[0] == "timeout" or self._exit_codes.get(self._pid)):
             report.message = ending[1]
-        phase = self._phase if ending[0] == "timeout" and report.status != "ok" else "fit"
-        if seconds := report.seconds.get(phase):
-            report.others_cpu = min(1, max(0, self._others[phase]) / len(self._order.cores) / seconds)
         log = self._log.decode(errors="replace")
         report.disturbed = self._signs.disturbance(report, self._pid, self._order.budget, log)
         with contextlib.suppress(OSError):  # The disk may be full.
@@ -139,20 +137,26 @@ class Watch:
                     self._signs.ended[pid] = exit_code
             case _:
                 if phase := event.pop("phase", None):
-                    self._enter(phase, processes.descendants(self._scratch))
+                    if "fit" in (phase, self._phase):
+                        self._report.others_cpu = self._others_share()
+                    self._enter(phase)
                     announce(phase)
                 vars(self._report).update(event)
 
-    def _enter(self, phase: str, tree: list[psutil.Process]) -> None:
-        """Adds what the phase that ends now took to its totals."""
-        now, others = self._clock.now(), processes.others_seconds(self._order.cores, tree)
-        for totals, amount in (
-            (self._report.seconds, now - self._since),
-            (self._others, others - self._others_before),
-            (self._signs.paused, self._clock.paused - sum(self._signs.paused.values())),
-        ):
-            totals[self._phase] = totals.get(self._phase, 0) + max(0, amount)
-        self._phase, self._since, self._others_before = phase, now, others
+    def _enter(self, phase: str) -> None:
+        now, seconds, paused = self._clock.now(), self._report.seconds, self._signs.paused
+        seconds[self._phase] = seconds.get(self._phase, 0) + max(0, now - self._since)
+        paused[self._phase] = paused.get(self._phase, 0) + self._clock.paused - sum(paused.values())
+        self._phase, self._since = phase, now
+
+    def _others_share(self) -> float:
+        """Of the time of the job's cores since this was last asked, what went to other programs."""
+        cores, (then, before) = self._order.cores, self._counted
+        self._counted = now, others = (
+            self._clock.now(),
+            processes.others_seconds(cores, processes.descendants(self._scratch)),
+        )
+        return min(1, max(0, others - before) / len(cores) / max(now - then, 0.01))
 
     def _look(self) -> None:
         began, report = process_time(), self._report
