@@ -1,8 +1,16 @@
 """AutoGluon's tabular predictor, with its most accurate preset for CPUs."""
 
 # /// script
-# dependencies = ["autogluon.tabular[lightgbm,catboost,xgboost]>=1.6"]
-# tool.harness.install = false
+# dependencies = ["autogluon.tabular[lightgbm,catboost,xgboost]>=1.4"]
+#
+# [tool.harness]
+# install = false
+#
+# [tool.harness.subdirectories]
+# autogluon-common = "common"
+# autogluon-core = "core"
+# autogluon-features = "features"
+# autogluon-tabular = "tabular"
 # ///
 
 import gc
@@ -15,12 +23,15 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from autogluon.core.callbacks import AbstractCallback
+from autogluon.core.utils import default_holdout_frac
 from autogluon.tabular import TabularPredictor
 from autogluon.tabular.models import RFModel
 
 from harness import Adapter, Context
 from harness.adapters.support.grouping import arrange, fold_numbers
+from harness.adapters.support.internals import require_members
 from harness.adapters.support.plain_table import PlainTable
+from harness.data.splits import holdout
 
 _METRICS = {"auc": "roc_auc", "logloss": "log_loss"}
 #: What each model family imports once it is fitted.
@@ -65,6 +76,10 @@ class AutoGluon(Adapter):
         self.preset = preset
         self.stack_levels = stack_levels
 
+    def require(self) -> None:
+        require_members(AbstractCallback, "_before_model_fit")
+        require_members(RFModel, "_expected_mem_usage")
+
     def start(self, context: Context) -> None:
         # AutoGluon collects garbage for every fold, which would each time walk through all that was imported.
         gc.freeze()
@@ -80,6 +95,11 @@ class AutoGluon(Adapter):
         own_folds = grouped and not self.preset.startswith("medium")
         if own_folds:
             table["group"] = fold_numbers(y[rows], groups, _FOLDS)
+        validation = {}
+        if grouped and not own_folds:
+            # Without bagging it selects on a holdout, which every release takes as rows of its own.
+            split = holdout(y[rows], groups, default_holdout_frac(len(table)), context.seed)
+            table, validation = table.iloc[split.train], {"tuning_data": table.iloc[split.test]}
         self.predictor = TabularPredictor(
             label="label",
             problem_type="binary" if len(self.codes) == 2 else "multiclass",
@@ -98,13 +118,13 @@ class AutoGluon(Adapter):
                 time_limit=max(0.5, context.seconds_left() - min(1 + 0.02 * context.budget, 0.2 * context.budget)),
                 dynamic_stacking=False,
                 num_stack_levels=self.stack_levels,
-                validation_structure={"group_on": "group"} if grouped and not own_folds else None,
                 callbacks=[_SkipWhenLate(context.budget)],
                 num_cpus=context.cores,
                 num_gpus=0,
                 memory_limit=context.memory_mb / 1024,
                 # Where Ray is installed, the default would start a cluster that listens on the network.
                 ag_args_ensemble={"model_random_seed": context.seed, "fold_fitting_strategy": "sequential_local"},
+                **validation,
             )
         self.predictor.persist(max_memory=None)
 

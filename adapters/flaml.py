@@ -2,7 +2,7 @@
 
 # /// script
 # dependencies = [
-#     "flaml>=2.5",
+#     "flaml>=2.3.4",
 #     "lightgbm",
 #     "catboost",
 #     "xgboost-cpu; sys_platform == 'linux'",
@@ -24,11 +24,13 @@ import numpy as np
 import pandas as pd
 from flaml import AutoML
 from flaml.automl.model import CatBoostEstimator
+from flaml.automl.state import AutoMLState
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import PredefinedSplit
 
-from harness import Adapter, Context
+from harness import Adapter, Context, Skip
 from harness.adapters.support.grouping import arrange, fold_numbers, groups_per_class
+from harness.adapters.support.internals import require_members
 from harness.adapters.support.plain_table import PlainTable
 
 _METRICS = {"auc": "roc_auc", "logloss": "log_loss"}
@@ -45,6 +47,11 @@ class Flaml(Adapter):
 
     def __init__(self, learners: Sequence[str] = _LEARNERS) -> None:
         self.learners = [learners] if isinstance(learners, str) else list(learners)
+
+    def require(self) -> None:
+        require_members(AutoML, "_search_sequential", "_select_estimator")
+        require_members(AutoMLState, "_train_with_config")
+        require_members(CatBoostEstimator, "_callbacks")
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         self.metric = context.metric
@@ -82,6 +89,8 @@ class Flaml(Adapter):
                 mlflow_logging=False,
                 **validation,
             )
+        if self.automl.hooks_called != {"_search_sequential", "_select_estimator"}:
+            raise Skip("This FLAML no longer calls the private methods by which the adapter keeps it to the budget.")
         # FLAML raises nothing without a model, and swaps a learner that runs out of time for a constant.
         model = self.automl.model
         if model is None or not math.isfinite(self.automl.best_loss) or isinstance(model.estimator, DummyClassifier):
@@ -119,8 +128,10 @@ class _RefitInBudget(AutoML):
 
     #: The weight vectors of a linear model.
     outputs = 1
+    hooks_called = frozenset[str]()
 
     def _search_sequential(self) -> None:
+        self.hooks_called |= {"_search_sequential"}
         state = self._state
         self._seconds = state.time_budget
         super()._search_sequential()
@@ -134,6 +145,7 @@ class _RefitInBudget(AutoML):
 
     def _select_estimator(self, estimator_list: list[str]) -> str | None:
         """Called before each trial. Leaves time to refit the best so far, and the trial's own model should it win."""
+        self.hooks_called |= {"_select_estimator"}
         state = self._state
         state.time_from_start = time.time() - self._start_time_flag
         left = self._seconds - state.time_from_start

@@ -1,7 +1,7 @@
 """H2O AutoML, on a JVM of its own."""
 
 # /// script
-# dependencies = ["h2o>=3.46.0.12"]
+# dependencies = ["h2o>=3.46.0.7"]
 # tool.harness.install = false
 # ///
 

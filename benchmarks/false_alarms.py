@@ -32,7 +32,7 @@ def assemble(pool: Run, splits: np.ndarray, rows: list[np.ndarray]) -> Run:
     """A run of the pool's fits. Each of `rows` gives the position in the pool of one fit for each split."""
     info = copy.copy(pool.info)
     info["settings"] = pool.info["settings"] | {"repeats": REPEATS}
-    info["adapters"] = {f"row{row}": {"parameters": {}, "source": ""} for row in range(len(rows))}
+    info["adapters"] = {f"row{row}": {"parameters": {}, "source": "", "builds": {}} for row in range(len(rows))}
     news = pool.info["datasets"]["news"]
     info["datasets"] = {"news": news | {"splits": [news["splits"][split] for split in splits]}}
     scores = pool.scores.iloc[np.concatenate(rows)]

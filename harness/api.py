@@ -37,7 +37,20 @@ def load_scores(run: str | Path | None = None) -> pd.DataFrame:
 
 
 def compare(
-    a: Run | str | Path, b: Run | str | Path | None = None, metric: str | None = None, margin: float = comparison.MARGIN
+    a: Run | str | Path,
+    b: Run | str | Path | None = None,
+    metric: str | None = None,
+    margin: float = comparison.MARGIN,
+    run_missing: bool = False,
 ) -> comparison.Comparison:
-    """Each side is a run, its folder or a git revision. By default `b` is the working tree's run."""
-    return comparison.compare(*locate.pair(a, b), metric, margin)
+    """Each side is a run, its folder or a git revision. By default `b` is the working tree's run.
+
+    With `run_missing`, a side's run is first made on this machine if there is none that can be compared.
+    """
+    comparison.check(metric, margin)
+    sides = locate.Side.of(a), locate.Side.of(b)
+    if not run_missing:
+        return comparison.compare(*locate.pair(*sides), metric, margin)
+    from harness.jobs import missing
+
+    return comparison.compare(*missing.complete_pair(*sides), metric, margin)

@@ -8,6 +8,10 @@ class UserError(Exception):
     """Names a cause and its remedy. The command line prints it without a traceback and exits with 2."""
 
 
+class CannotTell(UserError):
+    """A comparison lacks a run that it needs. The command line exits with 3."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     """The refusal of a misspelt name, with the nearest match."""
     choices = sorted(known)

@@ -11,13 +11,19 @@ from typing import Any
 _FOLDERS = re.compile(r"""(?:(?<=file://)|(?<![\w/.)\]]))/(?![/\s])(?:[^\n/"]*[^\s/'",=(\[]/)+""")
 _HOME = re.compile(rf"(?<![\w/])(/home/[\w.-]+|/Users/[\w.-]+|{re.escape(str(Path.home()))})(?![\w.-]|/[^\s'\"])")
 _SECRET_WORDS = (
-    "key|keys|apikey|token|secret|secrets|password|passwd|pwd|pass|passphrase|credential|credentials|auth|authorization"
+    r"\w*key|keys|\w*token|\w*secrets?|\w*password|passwd|pwd?|pass|passphrase|pin|credentials?|auth|authorization"
     "|bearer|cookie|signature|dsn|login|user|username|uid|email|host|hostname|server"
 )
-_SECRET_NAME = re.compile(rf"(?:{_SECRET_WORDS})|\w*(?:password|secret|apikey|token)")
+#: A name's last word says what it holds: `api_key` is a secret, and `user_column` is not. Nor are counts and columns.
+_SECRET_NAME = re.compile(
+    rf"(?!(?:n|num|max|min|sort|group|join|primary|pad|eos) )(?:.* )?(?:{_SECRET_WORDS})(?: id| \d+)?"
+    "|.*(?:password|secret).*"
+)
 _ADDRESS = re.compile(
     r"""\b(?!file:)[a-z][\w+.:-]*://[^\s'"]+|[\w.+-]+(?::[^\s@'"]+)?@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b"""
 )
+#: A login without a scheme, as in `alice/word@host:1521`.
+_LOGIN = re.compile(r"[\w.-]+[:/][^\s@/]+@[\w.-]+(?::\d+)?(?:/\w*)?")
 #: A web page's address without a login or a query, as in a dataset's credits.
 _PUBLIC_ADDRESS = re.compile(r"https?://[^@?]*")
 _ASSIGNED = re.compile(rf"""(?i)(?<![a-z])((?:{_SECRET_WORDS})\s*=\s*['"]?)(?!hidden-)([^\s'",;&)]+)""")
@@ -39,7 +45,7 @@ def without_paths(text: str) -> str:
 
 def public_text(text: str, secrets: Iterable[str] = ()) -> str:
     """Free text without folders, without the known `secrets`, and without whatever looks like another."""
-    for secret in sorted(secrets, key=len, reverse=True):
+    for secret in sorted((one for one in secrets if len(one) > 3), key=len, reverse=True):
         # A short one, such as a user's name, is not cut out of longer words.
         pattern = re.escape(secret) if len(secret) > 7 else rf"(?<![\w.]){re.escape(secret)}(?!\w|\.\d)"
         text = re.sub(pattern, hidden(secret), text) if secret in text else text
@@ -76,9 +82,9 @@ def secrets_in(parameters: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _is_secret(name: str, value: Any) -> bool:
-    if not isinstance(value, str | int) or isinstance(value, bool) or value == "":
+    if not isinstance(value, str | int | float) or isinstance(value, bool) or value == "":
         return False
     words = re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
-    if any(_SECRET_NAME.fullmatch(word) for word in words):
+    if _SECRET_NAME.fullmatch(" ".join(words)) or _LOGIN.fullmatch(str(value)):
         return True
     return isinstance(value, str) and any(pattern.search(value) for pattern in (_ADDRESS, _ASSIGNED, _KEY))

@@ -1,6 +1,9 @@
 """Words for people."""
 
+import shlex
+import shutil
 import sys
+from pathlib import Path
 
 
 def counted(number: int, noun: str) -> str:
@@ -12,6 +15,13 @@ def duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.0f} s"
     return f"{minutes} min" if minutes < 120 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def command(*arguments: object) -> str:
+    """A command of the harness that can be pasted into the shell which started this one."""
+    found = shutil.which("python")
+    python = "python" if found and Path(found).parent == Path(sys.executable).parent else sys.executable
+    return shlex.join([python, "-m", "harness", *map(str, arguments)])
 
 
 def notice(message: str) -> None:

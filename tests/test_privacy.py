@@ -31,6 +31,9 @@ def test_paths_are_cut_and_other_slashes_are_not(text, cut):
         ("x:api_key=FAKE123", "FAKE123"),
         ("x:accessToken=FAKE123,trees=5", "FAKE123"),
         ("x:password=123456", "123456"),
+        ("x:pw=1234.5", "1234.5"),
+        ("x:privatekey=FAKE", "FAKE"),
+        ("x:db=alice/FAKE@prod:1521", "alice/FAKE@prod:1521"),
         ("x:credit=sk-FAKE123", "sk-FAKE123"),
         ("x:url=postgresql://alice:FAKEPASS@db.example:5432/prod", "postgresql://alice:FAKEPASS@db.example:5432/prod"),
         ("x:source='https://files.example/a.csv?sig=FAKE'", "https://files.example/a.csv?sig=FAKE"),
@@ -45,7 +48,12 @@ def test_a_secret_in_a_parameter_becomes_its_fingerprint(spec, secret):
 
 
 @pytest.mark.parametrize(
-    "spec", ["x:max_tokens=5,tokenizer=bert", "x:C=0.1,passes=3", "x:learners=['lgbm'],use_key=True"]
+    "spec",
+    [
+        "x:max_tokens=5,tokenizer=bert",
+        "x:C=0.1,passes=3,n_pass=1,user_col=id,sort_key=date,token_pattern=abc",
+        "x:learners=['lgbm'],use_key=True",
+    ],
 )
 def test_other_parameters_stay_as_they_are(spec):
     assert plugins.public_name(*plugins.parse(spec)) == spec

@@ -1,5 +1,6 @@
 """A private H2O server: one JVM, on the loopback interface, behind a password."""
 
+import inspect
 import os
 import secrets
 import shutil
@@ -76,9 +77,9 @@ class Server:
             time.sleep(0.05)
         # The client would send even loopback requests, with the password, through a configured proxy.
         os.environ["no_proxy"] = "127.0.0.1"
-        h2o.connect(
-            url=f"http://127.0.0.1:{self.port}", auth=("harness", self.password), verbose=False, telemetry=False
-        )
+        # Releases before 3.46.0.12 have no telemetry to turn off.
+        quiet = {"telemetry": False} if "telemetry" in inspect.signature(h2o.connect).parameters else {}
+        h2o.connect(url=f"http://127.0.0.1:{self.port}", auth=("harness", self.password), verbose=False, **quiet)
         h2o.no_progress()
 
     def stop(self) -> None:

@@ -29,9 +29,9 @@ class Inputs:
     def changes(self, jobs: Sequence[Provenance], written: Collection[str]) -> list[str | None]:
         """For each job, why its result no longer holds, or None if it does.
 
-        The paths that jobs have `written` count only where a job was seen to read them.
+        The paths that any adapter's jobs have `written` count only where a job read them or names them.
         """
-        files = _FileStates(self.project.without(written))
+        files = _FileStates(self.project, written, own_outputs=[path for job in jobs for path in job.written])
         packages = self.package_states({name for job in jobs for name in job.packages})
         return [next(self._changes(job, files, packages), None) for job in jobs]
 
@@ -108,15 +108,15 @@ def unlike_here(job: Provenance, adapter: AdapterSpec, project: Project) -> str 
 class _FileStates:
     """Looks at each path once."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, written: Collection[str] = (), own_outputs: Collection[str] = ()) -> None:
         self.state: Callable[[str], str] = cache(
             lambda name: (contents.listing if name.endswith("/") else contents.state)(project.path(name))
         )
-        self._nearby = cache(lambda name, reach: project.nearby({name: reach}))
-        self._project = project
+        self._nearby = cache(lambda name, reach: project.without(written).nearby({name: reach}))
+        self._project = project.without(own_outputs)
 
     def is_left_out(self, name: str) -> bool:
-        """Whether it is a dataset or a job's output. A source file that an adapter names always counts."""
+        """Whether it is a dataset or this adapter's output. A source file that an adapter names always counts."""
         return str(self._project.path(name)) in self._project.left_out and not name.endswith(".py")
 
     def nearby_changes(self, job: Provenance, folders: Mapping[str, str]) -> Iterator[str]:
@@ -139,6 +139,6 @@ def _file_words(name: str) -> str:
 
 def _change(what: str, then: str, now: str) -> Iterator[str]:
     if then == UNSTEADY:
-        yield f"{what} changed while its job ran"
+        yield f"{what} changed while its job ran (a job's own files belong in context.workdir)"
     elif then != now:
         yield f"{what} {'is new' if then == ABSENT else 'is gone' if now == ABSENT else 'changed'}"

@@ -18,15 +18,18 @@ class PackageFiles:
     def __init__(self, folders: Sequence[str]) -> None:
         self._began = time.time()
         self._entries: dict[str, list[Path]] = defaultdict(list)
-        for entry in (entry for folder in folders for entry in sorted(Path(folder).glob("*"))):
-            # `numpy.libs` belongs to `numpy`.
-            if entry.is_dir() or entry.suffix in (".py", ".so"):
-                self._entries[entry.name.partition(".")[0]].append(entry)
+        for folder in folders:
+            shadowed = {name for name, entries in self._entries.items() if not all(map(_is_namespace, entries))}
+            for entry in sorted(Path(folder).glob("*")):
+                # `numpy.libs` belongs to `numpy`.
+                name = entry.name.partition(".")[0]
+                if name.isidentifier() and name not in shadowed and (entry.is_dir() or entry.suffix in (".py", ".so")):
+                    self._entries[name].append(entry)
         self._states: dict[str, str] = {}
         self._next_look = 0.0
 
     def names(self) -> list[str]:
-        return sorted(filter(str.isidentifier, self._entries))
+        return sorted(self._entries)
 
     def states(self, names: Iterable[str], project: Project) -> dict[str, str]:
         """A fingerprint for each import name, or `UNSTEADY` if its files were edited since the command began.
@@ -56,6 +59,10 @@ class PackageFiles:
                 return UNSTEADY
             trees.append(contents.of_tree(files, entry.parent))
         return fingerprint(trees) if trees else ""
+
+
+def _is_namespace(entry: Path) -> bool:
+    return entry.is_dir() and not (entry / "__init__.py").exists()
 
 
 def _is_installed(entry: Path) -> bool:

@@ -8,6 +8,7 @@ import harness
 from harness.cache.contents import ABSENT, FOLDER
 from harness.cache.project import Project
 from harness.fingerprint import of_files
+from harness.privacy import hidden
 
 #: In the place of an import name, for the list of all that are installed.
 EVERY_MODULE = "*"
@@ -53,14 +54,18 @@ class Provenance:
         """The paths that it wrote to, by their names in its project."""
         return {Project(Path(self.root)).name(path) for path in self.written}
 
+    def versions(self) -> dict[str, str]:
+        """The version of each package that it used."""
+        return dict(sorted(one.partition("#")[0].split("==") for each in self.modules.values() for one in each))
+
     def summary(self) -> dict[str, Any]:
         """For `run.json`."""
-        packages = (one.partition("#")[0].split("==") for each in self.modules.values() for one in each)
         return {
             "python": self.python,
             "processor": self.processor,
             "java": self.java,
-            "packages": dict(sorted(packages)),
+            "packages": self.versions(),
+            "variables": {name: state and hidden(state) for name, state in self.variables.items() if name in self.own},
             # A path outside the project may pass through a home folder's name.
             "files": {
                 name: state

@@ -1,6 +1,7 @@
 """Turns a job's trace into its provenance, and widens it to what the job could have read without a trace."""
 
 import os
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -38,7 +39,7 @@ class Recording:
         for access in trace:
             accesses[access.kind].append(access)
         paths = _by_path(trace)
-        written = {path for path, own in paths.items() if any(access.kind in _WRITES for access in own)}
+        written = {path for path, own in paths.items() if _writes(own) and not os.path.isdir(path)}  # noqa: PTH112
         programs = {*children, *(Path(access.name).name for access in accesses["program"])}
         # Which modules another Python imports is unknown, and any program that the user's code starts may start one.
         hidden_python = self._untrusted and (
@@ -48,6 +49,11 @@ class Recording:
         mentions = self._mentions(paths)
         modules = {access.name for access in trace if access.kind.startswith("module")} | mentions.modules
         if hidden_python:
+            # Another adapter counts only if the source has its name, as in `python -c "import base"`.
+            words = set(re.findall(r"\w+", " ".join(mentions.texts)))
+            mentions.sources |= {
+                path for path in map(Path, project.left_out) if path.suffix == ".py" and path.stem in words
+            }
             modules |= {EVERY_MODULE, *environment.providers, *inputs.packages.names()}
         own_variables = {access.name for access in accesses["variable"] if access.own and self._untrusted}
         names = {access.name for access in accesses["variable"]} | mentions.variables()
@@ -126,6 +132,8 @@ class Recording:
             if set(kinds) == {"sought"} and not own and (is_system(text) or (path.is_dir() and not path.is_symlink())):
                 # Packages look around the system, as for its libraries. An update of it should not rerun everything.
                 continue
+            if _writes(accesses) and not first.signature and not now:
+                continue  # A temporary file or folder.
             if "listed" in kinds:
                 steady = accesses[kinds.index("listed")].signature == now
                 yield f"{name}/", contents.listing(path) if steady else UNSTEADY
@@ -139,7 +147,8 @@ class Recording:
                     if first.kind != "passed" or first.own:
                         yield name, UNSTEADY if now else ABSENT
                 elif not path.is_dir():
-                    yield name, contents.state(path) if found == now else UNSTEADY
+                    # Compiled code may have written it just before, as `torch.save` does.
+                    yield name, self._state_since_start(path) if found == now else UNSTEADY
                 elif path.is_symlink() or not self._beside.is_relative_to(path):
                     yield name, contents.state(path)
 
@@ -163,6 +172,10 @@ class Recording:
             for folder in (self._project.root, *self._inputs.interpreter.source_folders()):
                 if (name := self._project.relative(folder)) not in self._named:
                     yield name, Reach.CODE
+
+
+def _writes(accesses: Sequence[Access]) -> bool:
+    return any(access.kind in _WRITES for access in accesses)
 
 
 def _by_path(trace: Sequence[Access]) -> dict[str, list[Access]]:

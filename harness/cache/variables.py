@@ -7,10 +7,10 @@ from collections.abc import Collection
 from harness.fingerprint import fingerprint
 from harness.worker.protocol import EVERY_VARIABLE
 
-#: These describe a terminal, a login or a CI job, and differ from one to the next. The programs that PATH finds count
-#: by their contents.
+#: These describe a terminal, a login or a CI job, and differ from one to the next. What PATH and PYTHONPATH lead
+#: to counts by its contents.
 _SESSION = re.compile(
-    r"_|(OLD)?PWD|SHLVL|SHELL|PATH|MANPATH|PS\d|PROMPT\w*|COLUMNS|LINES|(COLOR)?TERM\w*|\w*COLORS?|DISPLAY|WINDOWID|STY"
+    r"_|(OLD)?PWD|SHLVL|SHELL|PATH|MANPATH|PYTHONPATH|PS\d|PROMPT\w*|COLUMNS|LINES|(COLOR)?TERM\w*|\w*COLORS?|DISPLAY|WINDOWID|STY"
     r"|HOSTNAME|USER(NAME)?|LOGNAME|MAIL|TMP(DIR)?|TEMP|CI|INVOCATION_ID|JOURNAL_STREAM|SECURITYSESSIONID|\w*PAGER"
     r"|(SSH|TMUX|XDG_SESSION|XDG_RUNTIME|DBUS|GPG|GNOME|KONSOLE|WAYLAND|ITERM|LC_TERMINAL|KITTY|WT|WSL|VSCODE|JPY|XPC"
     r"|VIRTUAL_ENV|CONDA|PYENV|DIRENV|GIT|GITHUB|GITLAB|RUNNER|ACTIONS|CI|SLURM|PYTEST|HARNESS|DASK)(_\w*)?"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from harness.cli.parser import parse
-from harness.errors import UserError
+from harness.errors import CannotTell, UserError
 from harness.text import notice
 
 
@@ -23,6 +23,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except CannotTell as error:
+        notice(f"Could not tell. {error}")
+        return 3
     except UserError as error:
         notice(f"error: {error}")
         return 2

@@ -6,7 +6,7 @@ from pathlib import Path
 import jinja2
 
 from harness.errors import UserError
-from harness.text import notice
+from harness.text import command, notice
 
 
 def new(name: str) -> None:
@@ -18,7 +18,8 @@ def new(name: str) -> None:
     template = jinja2.Template(Path(__file__).with_name("starter.py.jinja").read_text(), keep_trailing_newline=True)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(template.render(name=re.sub("[-_]", "", path.stem.title()) + "Adapter", file=path.name))
-    notice(f"Wrote {path}. Next:\n  harness check {path}\n  harness run --adapters logistic,{path} --budget 10")
+    trial = command("run", "--datasets", "breast-cancer", "--adapters", f"logistic,{path}", "--budget", 10)
+    notice(f"Wrote {path}. Next:\n  {command('check', path)}\n  {trial}")
 
 
 def check(adapter: str, budget: str | None = None) -> int:

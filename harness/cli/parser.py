@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from harness.errors import UserError, unknown
+from harness.text import command
 
 _RUN = {
     "--datasets NAMES": "names, table files, .py files or openml:ID, with commas between (ad-image,news,ctr)",
-    "--adapters NAMES": "names or .py files, or all; logistic:C=0.1 sets a parameter and flaml==2.5.0 a version "
+    "--adapters NAMES": "names or .py files, or all; logistic:C=0.1 sets a parameter, flaml==2.5.0 a version and "
+    "flaml@../FLAML a folder or git address "
     "(constant,logistic,rda,c50,h2o,autogluon,flaml)",
     "--budget SECONDS": "wall time per fit; a list such as 15,60,240 gives a curve (240)",
     "--repeats N": "splits of each dataset (5)",
@@ -48,6 +50,8 @@ _COMPARE = {
     "--metric NAME": "to judge by (each dataset's main one)",
     "--margin SIZE": "the least change that counts (0.002)",
     "--format markdown|csv|json": "(markdown)",
+    "--run-missing": "first make a side's missing run here, with the other side's options and data",
+    "--allow-gaps": "pass although some rows of the baseline could not be compared",
 }
 _PREDICT = {
     "--dataset NAME": "the labelled rows: a name, a table file or a .py file",
@@ -72,7 +76,7 @@ _COMMANDS: dict[str, tuple[str, str, dict[str, dict[str, str]]]] = {
     ),
     "compare": (
         "results:compare",
-        "compare two runs; exit 1 if anything got worse or newly fails",
+        "compare two runs; exit 1 if anything got worse or newly fails, and 3 if it cannot tell",
         {"arguments": _COMPARE},
     ),
     "report": (
@@ -103,7 +107,7 @@ _REQUIRED = ("--dataset", "--adapter", "--input")
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise UserError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+        raise UserError(f"{message[0].upper()}{message[1:]}. See `{command(*self.prog.split()[1:], '--help')}`.")
 
 
 def parse(arguments: Sequence[str]) -> dict[str, Any]:
@@ -112,12 +116,12 @@ def parse(arguments: Sequence[str]) -> dict[str, Any]:
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     flags = []
     for name, (handler, purpose, groups) in _COMMANDS.items():
-        command = commands.add_parser(
+        subparser = commands.add_parser(
             name, help=purpose, description=f"{purpose.capitalize()}. Defaults are in brackets.", allow_abbrev=False
         )
-        command.set_defaults(handler=handler)
+        subparser.set_defaults(handler=handler)
         for title, declared in groups.items():
-            group = command.add_argument_group(title)
+            group = subparser.add_argument_group(title)
             for usage, text in declared.items():
                 word, _, value = usage.partition(" ")
                 group.add_argument(word.strip("[]"), help=text, **_form(word, value))
@@ -130,7 +134,7 @@ def parse(arguments: Sequence[str]) -> dict[str, Any]:
         raise unknown("option", strays[0].partition("=")[0], (flag for flag in flags if flag.startswith("--")))
     if strays:
         raise UserError(
-            f"Unexpected {strays[0]!r}. Lists take commas and no spaces; see `harness {arguments[0]} --help`."
+            f"Unexpected {strays[0]!r}. Lists take commas and no spaces; see `{command(arguments[0], '--help')}`."
         )
     return {name: value for name, value in vars(options).items() if value is not None}
 

@@ -1,7 +1,6 @@
 """Turns what follows `--adapters` into things to run, without importing any."""
 
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,16 +8,17 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
-
 from harness import plugins
 from harness.cache.project import Project
 from harness.errors import UserError, unknown
 from harness.fingerprint import of_files
+from harness.jobs import builds
+from harness.jobs.builds import Build
+from harness.jobs.header import Header, source_name
+from harness.jobs.overrides import Overrides
+from harness.text import command
 
 DEFAULT = ("constant", "logistic", "rda", "c50", "h2o", "autogluon", "flaml")
-_HEADER = re.compile(r"^# /// script\s*$((?:\n#(?: .*)?)+?)\n# ///\s*$", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +30,9 @@ class AdapterSpec:
     #: The fingerprint of the file as the run found it, or the entry point.
     source: str
     parameters: dict[str, Any] = field(default_factory=dict)
-    #: The packages in the file's PEP 723 header, with any version asked for.
-    requirements: tuple[str, ...] = ()
-    #: Whether missing packages may be installed: not where the header forbids it, unless a version was asked for.
+    #: The packages in the file's PEP 723 header, with any version or source asked for, as the run found them.
+    builds: tuple[Build, ...] = ()
+    #: Whether missing packages may be installed: not where the header forbids it, unless a build was asked for.
     may_install: bool = False
     #: The one whose version stands for the adapter's: that named like it, or else the header's first.
     package: str | None = None
@@ -42,13 +42,17 @@ class AdapterSpec:
     location: str = ""
 
     @property
+    def file(self) -> Path | None:
+        return Path(self.target) if self.target.endswith(".py") else None
+
+    @property
     def project(self) -> Project:
         """That of its file. A shipped adapter or an entry point has the working folder's."""
         return Project.of(None if self.shipped else self.file)
 
     @property
-    def file(self) -> Path | None:
-        return Path(self.target) if self.target.endswith(".py") else None
+    def requirements(self) -> tuple[str, ...]:
+        return tuple(build.requirement for build in self.builds)
 
 
 def known() -> dict[str, str]:
@@ -72,53 +76,49 @@ def resolve_one(spec: str) -> AdapterSpec:
     return _resolve(spec, known())
 
 
+def split_build(selected: str) -> tuple[str, str, str]:
+    """`flaml==2.5.0` or `flaml@../FLAML` as the adapter, the sign and the rest. A file's path may hold an @ itself."""
+    match = re.fullmatch(r"([^@=]+?\.py|[^@=/]+|.+?\.py)(?:(==|@)(.*))?", selected, re.DOTALL)
+    if not match or (selected.endswith(".py") and Path(selected).expanduser().is_file()):
+        return selected, "", ""
+    return match[1], match[2] or "", match[3] or ""
+
+
 def _resolve(spec: str, targets: dict[str, str]) -> AdapterSpec:
     selected, parameters = plugins.parse(spec)
-    name, pinned, version = selected.partition("==")
-    if name.endswith(".py"):
-        path = Path(name).expanduser()
-        if not path.is_file():
-            raise UserError(f"There is no adapter file {name}. `harness new {path.stem}` writes a starter.")
-        name, target = path.stem, str(path.resolve())
-    elif not (target := targets.get(name) or targets.get(name.replace("_", "-"), "")):
-        if Path(f"{name}.py").is_file():
-            raise UserError(f"Unknown adapter {name!r}. For the file here, write {name}.py.")
-        raise unknown("adapter", name, targets)
-
+    given, sign, build = split_build(selected)
+    name, target = _find(given, targets)
     file = Path(target) if target.endswith(".py") else None
-    requirements, install = _header(file) if file else ([], False)
-    package = min(requirements, key=lambda one: canonicalize_name(one.name) != name, default=None)
-    if pinned:
-        _pin(name, version, package)
+    header = Header.read(file, name) if file else Header()
+    row = plugins.public_name(f"{name}{sign}{source_name(build) if sign == '@' else build}", parameters)
+
+    overrides = Overrides.from_environment()
+    if lines := overrides.requirements.get(row):
+        header = header.with_requirements(lines)
+    if sign:
+        header = header.at_version(name, build) if sign == "==" else header.from_source(name, build)
     return AdapterSpec(
-        name=plugins.public_name(f"{name}{pinned}{version}", parameters),
+        name=row,
         target=target,
         source=of_files([file]) if file else target,
         parameters=parameters,
-        requirements=tuple(map(str, requirements)),
-        may_install=bool(pinned) or install,
-        package=canonicalize_name(package.name) if package else None,
+        builds=tuple(builds.identify(overrides.moved(line)) for line in header.requirements),
+        may_install=header.install,
+        package=header.package,
         shipped=file in plugins.shipped_adapters(),
         location=Project.of(file).name(file) if file else target,
     )
 
 
-def _header(path: Path) -> tuple[list[Requirement], bool]:
-    """The packages, and whether they may be installed."""
-    match = _HEADER.search(path.read_text("utf-8-sig", errors="replace"))
-    try:
-        header = tomllib.loads(re.sub(r"(?m)^# ?", "", match[1])) if match else {}
-        if not isinstance(lines := header.get("dependencies", []), list):
-            raise TypeError('dependencies must be a list, such as ["lightgbm"]')
-        return [Requirement(line) for line in lines], header.get("tool", {}).get("harness", {}).get("install", True)
-    except (tomllib.TOMLDecodeError, InvalidRequirement, TypeError, AttributeError) as error:
-        raise UserError(f"The `# /// script` header of {path.name} cannot be read: {error}") from None
-
-
-def _pin(name: str, version: str, package: Requirement | None) -> None:
-    if package is None:
-        raise UserError(f"{name} declares no packages in a `# /// script` header, so it takes no version.")
-    try:
-        package.specifier, package.url = Requirement(f"{package.name}=={version}").specifier, None
-    except InvalidRequirement:
-        raise UserError(f"{version!r} is not a version. Write it like {name}==2.5.0.") from None
+def _find(given: str, targets: dict[str, str]) -> tuple[str, str]:
+    """An adapter's name and its target."""
+    if given.endswith(".py"):
+        path = Path(given).expanduser()
+        if not path.is_file():
+            raise UserError(f"There is no adapter file {given}. `{command('new', given)}` writes a starter.")
+        return path.stem, str(path.resolve())
+    if target := targets.get(given) or targets.get(given.replace("_", "-")):
+        return given, target
+    if Path(f"{given}.py").is_file():
+        raise UserError(f"Unknown adapter {given!r}. For the file here, write {given}.py.")
+    raise unknown("adapter", given, targets)

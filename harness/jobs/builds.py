@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from harness.cache import contents
 from harness.cache.project import Project, Reach
@@ -26,33 +27,36 @@ class Build:
     requirement: str
     #: A fingerprint of a folder or a file, or a commit. Empty where the requirement says it all.
     identity: str = ""
+    #: The identity as the leaderboard shows it.
+    label: str = ""
     #: The folder to build it in, if it comes from one.
     source_folder: Path | None = None
+    #: Why it cannot be had, if its folder, file or revision does not exist.
+    fault: str = ""
 
 
 def identify(line: str) -> Build:
-    """Raises `InstallFailed` if the requirement's folder, file or revision does not exist."""
     requirement = Requirement(line)
-    url, identity, source = requirement.url or "", "", None
+    package, url = canonicalize_name(requirement.name), requirement.url or ""
     if requirement.marker and not requirement.marker.evaluate():
-        pass
-    elif url.startswith("git+"):
+        return Build(package, line)
+    if url.startswith("git+"):
         address = urlsplit(url.removeprefix("git+"))
         path, _, revision = address.path.partition("@")
         repository = f"{address.scheme}://{address.netloc}{path}"
-        identity = _commit(repository, revision or "HEAD")
-        requirement.url = f"git+{repository}@{identity}{'#' * bool(address.fragment)}{address.fragment}"
-    elif local := local_path(url):
-        if not local.exists():
-            raise InstallFailed(f"there is no {local}")
-        identity = _of_folder(local) if local.is_dir() else contents.state(local)
-        source = local / url.partition("#subdirectory=")[2] if local.is_dir() else None
-    return Build(requirement.name, str(requirement), identity, source)
-
-
-def is_local(line: str) -> bool:
-    """Whether a requirement names a folder or a file."""
-    return local_path(Requirement(line).url or "") is not None
+        try:
+            commit = _commit(repository, revision or "HEAD")
+        except InstallFailed as error:
+            return Build(package, line, fault=str(error))
+        requirement.url = f"git+{repository}@{commit}{'#' * bool(address.fragment)}{address.fragment}"
+        return Build(package, str(requirement), commit, f"commit {commit[:10]}")
+    if not (local := local_path(url)):
+        return Build(package, line)
+    if local.is_dir():
+        identity = _of_folder(local)
+        return Build(package, line, identity, f"folder {identity[:10]}", local / url.partition("#subdirectory=")[2])
+    identity = contents.state(local)
+    return Build(package, line, identity, f"file {identity[:10]}", fault="" if identity else f"there is no {local}")
 
 
 def local_path(url: str) -> Path | None:

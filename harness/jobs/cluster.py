@@ -80,7 +80,7 @@ class Cluster(Host):
         if bundle.too_much:
             notice(f"{adapter.name}: too large or too many to send to the workers: {', '.join(bundle.too_much[:5])}")
         self._projects[adapter] = project
-        parcel = self._parcels[adapter] = Parcel(bundle, remote.harness_code(), remote.local_builds(adapter))
+        parcel = self._parcels[adapter] = Parcel(bundle, remote.harness_code())
         found = list(self._on_each(remote.obstacle, parcel, not self._settings.dry_run))
         return found[0] if all(found) else None
 

@@ -12,20 +12,20 @@ from filelock import FileLock, Timeout
 from harness import files
 from harness.errors import UserError
 from harness.fingerprint import fingerprint
-from harness.results.folder import NO_JOB, RESULTS, Run, read_info
-from harness.results.revisions import Code
+from harness.jobs.invocation import Invocation
+from harness.results.folder import NO_JOB, RESULTS, Run, mark_used, read_info
 from harness.text import notice
 
 _TABLES = ("run.json", "scores.csv", "leaderboard.md")
 _FIXED = ("grace", "seed", "test_size", "split", "cores", "memory_mb")
 
 
-def default(code: Code, info: dict[str, Any]) -> Path:
+def default(info: dict[str, Any]) -> Path:
     """Named after the commit and the settings. The number of repeats is not among them: more extend a run."""
     settings = info["settings"]
-    state = f"{code.commit[:7]}{'-dirty' if code.dirty else ''}" if code.commit else "run"
+    state = f"{info['commit'][:7]}{'-dirty' if info['dirty'] else ''}" if info["commit"] else "run"
     digest = fingerprint(
-        code.fingerprints[:1],
+        info["code"],
         [settings[name] for name in ("budget", *_FIXED)],
         {name: [dataset["labels"], dataset["features"]] for name, dataset in info["datasets"].items()},
         info["adapters"],
@@ -98,11 +98,12 @@ def continued(folder: Path, info: dict[str, Any]) -> dict[str, Any]:
     return info
 
 
-def begin(run: Run) -> None:
+def begin(run: Run, invocation: Invocation) -> None:
     """Writes a run's first tables. Older ones that hold a result which these do not are kept under `earlier`."""
     folder = run.folder
     files.write(folder / "jobs" / ".gitignore", "*\n")
-    (folder / "jobs" / ".gitignore").touch()
+    invocation.save(folder)
+    mark_used(folder)
     if (folder / "scores.csv").exists() and not _holds_all(run):
         kept = next(path for n in itertools.count(1) if not (path := folder / "earlier" / str(n)).exists())
         kept.mkdir(parents=True)

@@ -35,6 +35,13 @@ class Environment:
 
 
 @dataclass(frozen=True)
+class Checkout:
+    folder: Path
+    #: Whether Python reads the folder itself, and not a copy.
+    editable: bool
+
+
+@dataclass(frozen=True)
 class Interpreter:
     """A Python that can run jobs, and the folders that hold its packages."""
 
@@ -59,7 +66,7 @@ class Interpreter:
         return Environment(platform.python_version(), processor(), java, *_packages(self.folders, changed))
 
     def search_path(self) -> list[str]:
-        """Its folders, and those that the `.pth` files in them add."""
+        """Its folders, then those that `.pth` files add and those that hold editable packages."""
         added = (
             Path(folder, line).resolve()
             for folder in self.folders
@@ -67,13 +74,19 @@ class Interpreter:
             for line in file.read_text(errors="replace").splitlines()
             if line.strip() and not line.startswith(("#", "import"))
         )
-        return list(dict.fromkeys([*self.folders, *map(str, added)]))
+        checkouts = (one.folder for one in self.checkouts().values() if one.editable)
+        editable = (folder / "src" if (folder / "src").is_dir() else folder for folder in checkouts)
+        return list(dict.fromkeys([*self.folders, *map(str, added), *map(str, editable)]))
 
     def source_folders(self) -> list[Path]:
-        """Where it finds code outside `site-packages`: on its path, and in the checkouts of editable packages."""
-        editable = filter(None, map(_editable_folder, distributions(path=list(self.folders))))
-        on_path = (Path(folder) for folder in self.search_path() if not folder.endswith("-packages"))
-        return list(dict.fromkeys([*on_path, *editable]))
+        """Where it finds code outside `site-packages`."""
+        return [Path(folder) for folder in self.search_path() if not folder.endswith("-packages")]
+
+    def checkouts(self) -> dict[str, Checkout]:
+        """The packages that were installed from a source folder."""
+        found = (file.parent for folder in reversed(self.folders) for file in Path(folder).glob("*/direct_url.json"))
+        packages = map(Distribution.at, found)
+        return {canonicalize_name(package.name): one for package in packages if (one := _checkout(package))}
 
     def lacks(self, requirements: Iterable[str], extra: str = "") -> list[str]:
         """The requirements that are not met here."""
@@ -92,15 +105,18 @@ class Interpreter:
         return lacking
 
 
-def _editable_folder(package: Distribution) -> Path | None:
+def _checkout(package: Distribution) -> Checkout | None:
     origin = json.loads(package.read_text("direct_url.json") or "{}")
-    return local_path(origin["url"]) if origin.get("dir_info", {}).get("editable") else None
+    folder = local_path(origin["url"]) if "dir_info" in origin else None
+    return (
+        Checkout(folder / origin.get("subdirectory", ""), origin["dir_info"].get("editable", False)) if folder else None
+    )
 
 
 def _is_installed_from(package: Distribution, url: str) -> bool:
     """A copy that was made of a folder or a branch may be older than they are now."""
     if url.startswith(("file:", "git+")):
-        return url.startswith("file:") and _editable_folder(package) == local_path(url)
+        return (folder := local_path(url)) is not None and _checkout(package) == Checkout(folder, editable=True)
     return url in (package.read_text("direct_url.json") or "")
 
 

@@ -95,7 +95,9 @@ def connect(scheduler: Any, settings: Settings) -> Host:
     if scheduler is None:
         return Machine(settings)
     if not find_spec("distributed"):
-        raise UserError("--scheduler needs Dask. Install the harness with its dask extra, or: pip install distributed")
+        raise UserError(
+            "--scheduler needs Dask. Install the harness with its dask extra, or `pip install distributed`."
+        )
     from harness.jobs.cluster import Cluster
 
     return Cluster(scheduler, settings)

@@ -14,6 +14,7 @@ from harness.cache.packages import PackageFiles
 from harness.cache.project import Project
 from harness.cache.provenance import Provenance
 from harness.cache.recording import Recording
+from harness.cache.variables import is_session
 from harness.errors import UserError
 from harness.jobs.adapters import AdapterSpec
 from harness.jobs.builds import InstallFailed
@@ -93,7 +94,7 @@ class Installed:
     def _without_secrets(self, outcome: Outcome) -> Outcome:
         """What an adapter says of itself goes into the tables and the report, and may repeat a secret that it got."""
         read = {access.name for access in outcome.trace if access.kind == "variable" and access.own}
-        variables = {name: os.environ[name] for name in read & os.environ.keys()}
+        variables = {name: os.environ[name] for name in read & os.environ.keys() if not is_session(name)}
         secrets = {*privacy.secrets_in(self._adapter.parameters), *privacy.secrets_in(variables)}
 
         def public(value: Any) -> Any:

@@ -1,7 +1,12 @@
-"""Builds, with uv, a cached environment for an adapter whose packages the current one lacks."""
+"""Builds, with uv, a cached environment for an adapter whose packages the current one lacks.
+
+It holds only what must differ, and borrows every other package from the current environment. So a pinned framework
+finds the same optional packages, such as torch, as the unpinned one.
+"""
 
 import os
 import platform
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,7 +16,6 @@ from pathlib import Path
 import uv
 from filelock import FileLock
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
 from harness.adapter import Skip
 from harness.cache.contents import cache_folder
@@ -27,21 +31,23 @@ _DEADLINE = 1800
 
 
 def interpreter_for(adapter: AdapterSpec, build: bool = True) -> Interpreter:
-    """Raises `Skip` if packages are missing and may not be installed."""
+    """Raises `Skip` if packages are missing and may not be installed, and `InstallFailed` if they cannot be."""
     current = Interpreter.current()
     lacking = current.lacks(adapter.requirements)
     if not lacking:
         return current
     if not adapter.may_install:
-        raise Skip(f"needs packages: pip install {' '.join(map(_quoted, lacking))}")
+        raise Skip(f"needs packages: `pip install {shlex.join(line.partition(';')[0].strip() for line in lacking)}`")
+    for fault in filter(None, (one.fault for one in adapter.builds)):
+        raise InstallFailed(fault)
 
-    wanted = [identify(line) for line in (*adapter.requirements, *_BASE)]
+    wanted = [*adapter.builds, *map(identify, _BASE)]
+    lent = [folder for folder in current.folders if folder.endswith("-packages")]
+    # A folder counts by its contents, wherever it lies.
+    asked = [[one.requirement.partition("file:")[0], one.identity] for one in wanted]
     cache = Path(os.environ.get("HARNESS_ENVS") or cache_folder() / "environments")
-    versions = current.environment().versions
-    terms = [(one.requirement, one.identity, versions.get(canonicalize_name(one.package))) for one in wanted]
-    folder = cache.resolve() / fingerprint(terms, sys.version, platform.machine())
-    packages = sysconfig.get_path("purelib", "venv", {"base": str(folder)})
-    interpreter = Interpreter.of(str(folder / "bin" / "python"), [packages])
+    folder = cache.resolve() / fingerprint(asked, lent, current.environment().versions, sys.version, platform.machine())
+    packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
     if not (folder / "complete").exists():
         if not build:
             raise Skip(f"its first run installs {', '.join(lacking)} into an environment of its own")
@@ -49,27 +55,31 @@ def interpreter_for(adapter: AdapterSpec, build: bool = True) -> Interpreter:
         with FileLock(f"{folder}.lock"):
             if not (folder / "complete").exists():
                 notice(f"{adapter.name}: building an environment with {', '.join(lacking)}")
-                _build(folder, wanted, current)
-    return interpreter
+                try:
+                    _install(folder, wanted, current)
+                    lines = (f"import site; site.addsitedir({one!r})\n" for one in lent)
+                    (packages / "lent.pth").write_text("".join(lines))
+                    (folder / "complete").touch()
+                except BaseException:
+                    shutil.rmtree(folder, ignore_errors=True)
+                    raise
+    return Interpreter.of(str(folder / "bin" / "python"), [str(packages), *lent])
 
 
-def _build(folder: Path, wanted: list[Build], current: Interpreter) -> None:
+def _install(folder: Path, wanted: list[Build], current: Interpreter) -> None:
+    """Makes an environment with those packages that the current one lacks, or has in a version that does not do."""
     shutil.rmtree(folder, ignore_errors=True)
     asked, pinned = folder / "requirements.in", folder / "requirements.txt"
-    try:
-        _uv("venv", "--no-project", "--python", sys.executable, folder)
-        asked.write_text("\n".join(_installable(one, folder / "wheels" / one.package) for one in wanted))
-        # uv keeps the versions in an existing output file where it can. So only what must differ from the current
-        # environment does, and two releases of a framework meet on the same learners.
-        versions = current.environment().versions
-        pinned.write_text("\n".join(f"{name}=={version}" for name, version in versions.items()))
-        _uv("pip", "compile", "--python", folder, "--output-file", pinned, asked)
-        # Without bytecode, the first job would spend its budget on compiling.
-        _uv("pip", "install", "--python", folder, "--compile-bytecode", "--requirements", pinned)
-        (folder / "complete").touch()
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
+    _uv("venv", "--no-project", "--python", sys.executable, folder)
+    asked.write_text("\n".join(_installable(one, folder / "wheels" / one.package) for one in wanted))
+    # uv keeps the versions in an existing output file where it can. So only what must differ from the current
+    # environment does, and two releases of a framework meet on the same learners.
+    present = [f"{name}=={version}" for name, version in current.environment().versions.items()]
+    pinned.write_text("\n".join(present))
+    _uv("pip", "compile", "--python", folder, "--no-header", "--no-annotate", "--output-file", pinned, asked)
+    pinned.write_text("\n".join(line for line in pinned.read_text().splitlines() if line not in present))
+    # Without bytecode, the first job would spend its budget on compiling.
+    _uv("pip", "install", "--python", folder, "--no-deps", "--compile-bytecode", "--requirements", pinned)
 
 
 def _installable(build: Build, wheels: Path) -> str:
@@ -98,7 +108,3 @@ def _uv(*arguments: str | Path, **variables: str) -> None:
         raise InstallFailed(" ".join(error.stderr.split())[:600]) from None
     except subprocess.TimeoutExpired:
         raise InstallFailed(f"uv took over {_DEADLINE} s") from None
-
-
-def _quoted(line: str) -> str:
-    return f"'{line.partition(';')[0].strip()}'"

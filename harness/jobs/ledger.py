@@ -8,29 +8,29 @@ from pathlib import Path
 from typing import Any
 
 from harness.cache.store import Record
-from harness.data.task import Task
 from harness.fingerprint import fingerprint
 from harness.jobs import grading
-from harness.jobs.adapters import AdapterSpec
 from harness.jobs.plan import Job, Repeat
 from harness.jobs.settings import Settings
+from harness.jobs.suite import Suite
+from harness.jobs.usage import Usage
 from harness.privacy import public_text, public_value
 from harness.results import folder as results
-from harness.results.revisions import Code
 from harness.scoring.metrics import Scores
 
 
-def describe(
-    settings: Settings, tasks: Sequence[Task], adapters: Sequence[AdapterSpec], code: Code, command: str
-) -> dict[str, Any]:
+def describe(settings: Settings, suite: Suite, usage: Usage) -> dict[str, Any]:
     """A run's `run.json`, before any split or job."""
     return {
         "format": results.FORMAT,
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
-        "command": command,
-        "commit": code.commit,
-        "dirty": code.dirty,
-        "code": list(code.fingerprints),
+        "command": suite.command,
+        "commit": usage.tree and usage.tree.commit,
+        "dirty": usage.is_dirty(),
+        "code": [usage.tree.code] if usage.tree else [],
+        "used": {},
+        "data": usage.names(suite.data),
+        "loaders": usage.names(suite.loaders),
         "scoring": grading.code(),
         "settings": {
             **{name: getattr(settings, name) for name in ("grace", "repeats", "seed", "test_size", "split", "fresh")},
@@ -52,7 +52,7 @@ def describe(
                 "warnings": list(map(public_text, task.warnings)),
                 "splits": [],
             }
-            for task in tasks
+            for task in suite.tasks
         },
         "adapters": {
             adapter.name: {
@@ -60,8 +60,9 @@ def describe(
                 "source": adapter.source,
                 "package": adapter.package,
                 "shipped": adapter.shipped,
+                "builds": {build.package: build.label for build in adapter.builds if build.label},
             }
-            for adapter in adapters
+            for adapter in suite.adapters
         },
         "provenance": {},
     }
@@ -70,8 +71,8 @@ def describe(
 class Ledger:
     """May be used from several threads."""
 
-    def __init__(self, folder: Path, info: dict[str, Any], repeats: Sequence[Repeat]) -> None:
-        self._folder, self._info = folder, info
+    def __init__(self, folder: Path, info: dict[str, Any], repeats: Sequence[Repeat], usage: Usage) -> None:
+        self._folder, self._info, self._usage = folder, info, usage
         #: A job of another origin is marked as reused.
         self.origin = fingerprint(folder.resolve().name, info["code"][:1], info["adapters"])
         self._rows: dict[Job, dict[str, Any]] = {}
@@ -112,14 +113,16 @@ class Ledger:
             "job": record.id,
         }
         with self._lock:
-            if summary:
+            if record.provenance and summary:
+                self._usage.add(job.adapter, record.provenance)
                 self._info["provenance"][row["provenance"]] = summary
             self._rows[job], self._unsaved = row, True
         return row
 
     def run(self) -> results.Run:
         with self._lock:
-            info = self._info | {"provenance": dict(sorted(self._info["provenance"].items()))}
+            growing = {"used": self._usage.used, "provenance": self._info["provenance"]}
+            info = self._info | {name: dict(sorted(entries.items())) for name, entries in growing.items()}
             return results.Run(self._folder, info, results.table(list(self._rows.values())))
 
     def save(self, when_due: bool = False) -> None:

@@ -97,9 +97,12 @@ class Progress(contextlib.AbstractContextManager["Progress"]):
         finally:
             self._live.remove_task(line)
 
+    def extend(self, jobs: int) -> None:
+        self._total += jobs
+
     def finished(self, job: Job, row: dict[str, Any], report: Report, again: bool) -> None:
         """With `again`, the job is to be run once more."""
-        self._done, self._total = self._done + 1, self._total + again
+        self._done += 1
         done = f"{self._done} of {self._total} jobs"
         self._live.update(self._overall, completed=self._done, total=self._total, description=done)
         metric = job.repeat.task.metric

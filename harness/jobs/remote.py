@@ -15,7 +15,6 @@ from harness.data.task import Task
 from harness.errors import UserError
 from harness.fingerprint import of_files
 from harness.jobs import builds, resources
-from harness.jobs.adapters import AdapterSpec
 from harness.jobs.bundle import AdapterBundle
 from harness.jobs.installed import Attempt, Installed
 from harness.jobs.plan import SplitRows
@@ -32,8 +31,6 @@ class Parcel:
     bundle: AdapterBundle
     #: The client's `harness_code`.
     harness: str
-    #: The client's `local_builds`.
-    builds: dict[str, str]
 
     @contextlib.contextmanager
     def unpacked(self, build: bool = True) -> Iterator[Installed]:
@@ -41,9 +38,9 @@ class Parcel:
             raise UserError(
                 "A worker has other harness code than this machine. Install the same on all, and restart them."
             )
-        for name, identity in local_builds(self.bundle.adapter).items():
-            if identity != self.builds[name]:
-                raise UserError(f"{name} is not on a worker as it is on this machine. Copy it, or use a git address.")
+        for one in (one for one in self.bundle.adapter.builds if one.identity and not one.fault):
+            if builds.identify(one.requirement).identity != one.identity:
+                raise UserError(f"A worker lacks {one.requirement} as it is here. Copy it, or use a git address.")
         with contextlib.closing(Scratch()) as scratch:
             adapter, project = self.bundle.unpack(scratch.path)
             yield Installed(adapter, build, project)
@@ -55,15 +52,6 @@ def harness_code() -> str:
     folders = [package / name for name in ("cache", "data", "jobs", "toolkit", "worker")]
     folders += [package, *(plugins.builtin_folder("adapters") / name for name in ("learners", "support"))]
     return "".join(of_files(folder.glob("*.py")) for folder in folders)
-
-
-def local_builds(adapter: AdapterSpec) -> dict[str, str]:
-    """The identity of each folder or file that the adapter installs a package from, or "" if it is not here."""
-    found = dict.fromkeys((line for line in adapter.requirements if builds.is_local(line)), "")
-    for line in found:
-        with contextlib.suppress(builds.InstallFailed):
-            found[line] = builds.identify(line).identity
-    return found
 
 
 def capacity() -> tuple[int, int]:

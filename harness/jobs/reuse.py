@@ -1,7 +1,7 @@
 """Finds the stored results that still hold for a plan's jobs, and the reason why each other job must run."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from harness.cache.contents import UNSTEADY
@@ -23,7 +23,7 @@ class Reuse:
 def find(jobs: Sequence[Job], store: Store, marks: FreshMarks, host: Host) -> Reuse:
     """The host must have prepared the jobs' adapters, and be able to run them."""
     attempts = {job: store.attempts(job.key) for job in jobs}
-    changes = changes_since(_by_adapter(attempts.items()), host)
+    changes = changes_since(((job, record) for job in jobs for record in attempts[job]), host)
     found = Reuse()
     for job in jobs:
         since = marks.since(job.lineage)
@@ -37,14 +37,16 @@ def find(jobs: Sequence[Job], store: Store, marks: FreshMarks, host: Host) -> Re
     return found
 
 
-def changes_since(records: Mapping[AdapterSpec, Sequence[Record]], host: Host) -> dict[Record, str | None]:
+def changes_since(results: Iterable[tuple[Job, Record]], host: Host) -> dict[Record, str | None]:
     """For each record, what is no longer as its job had it, or None."""
+    records: dict[AdapterSpec, list[Record]] = defaultdict(list)
+    for job, record in results:
+        records[job.adapter].append(record)
     provenances = {adapter: [_provenance(record) for record in own] for adapter, own in records.items()}
     written = {path for own in provenances.values() for provenance in own for path in provenance.written}
     return {
         record: change
         for adapter, own in records.items()
-        if own
         for record, change in zip(own, host.changes(adapter, provenances[adapter], written), strict=True)
     }
 
@@ -60,17 +62,12 @@ class RowState:
         """Names a file that this job found otherwise than the earlier ones did."""
         self._written.update(job.written_names())
         for name, state in job.files.items():
-            counts = state != UNSTEADY and not name.endswith("/") and name not in self._written
+            counts = (
+                state != UNSTEADY and not name.endswith("/") and name not in self._written and name not in job.named
+            )
             if counts and self._files.setdefault(name, state) != state:
                 return name
         return None
-
-
-def _by_adapter(attempts: Iterable[tuple[Job, list[Record]]]) -> dict[AdapterSpec, list[Record]]:
-    grouped: dict[AdapterSpec, list[Record]] = defaultdict(list)
-    for job, records in attempts:
-        grouped[job.adapter] += records
-    return grouped
 
 
 def _provenance(record: Record) -> Provenance:

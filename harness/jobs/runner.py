@@ -5,10 +5,12 @@ import dataclasses
 import secrets
 import threading
 import time
-from collections import Counter, defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Hashable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from pathlib import Path
 
+from harness import plugins
 from harness.cache.store import FreshMarks, Record, Store
 from harness.data.download import data_folder
 from harness.errors import UserError
@@ -16,12 +18,14 @@ from harness.jobs import destination, ledger, plan, progress, reuse
 from harness.jobs.adapters import AdapterSpec
 from harness.jobs.hosts import Host
 from harness.jobs.installed import Attempt
+from harness.jobs.invocation import Invocation
+from harness.jobs.overrides import Overrides
 from harness.jobs.plan import Job, Repeat
 from harness.jobs.progress import Progress
 from harness.jobs.settings import Settings
 from harness.jobs.slot import Outcome, Stopped
 from harness.jobs.suite import Suite
-from harness.results import revisions
+from harness.jobs.usage import Usage
 from harness.results.folder import FAILURES, NO_JOB, RESULTS, Run, runs
 from harness.text import notice
 from harness.worker.protocol import Report
@@ -40,9 +44,9 @@ class Interrupted(KeyboardInterrupt):
 
 def execute(suite: Suite, host: Host) -> Run:
     settings = dataclasses.replace(suite.settings, cores=host.cores, memory=host.memory_mb, jobs=len(host.lanes()))
-    code = revisions.working_tree(suite.files)
-    info = ledger.describe(settings, suite.tasks, suite.adapters, code, suite.command)
-    folder = settings.out or destination.default(code, info)
+    usage = Usage(suite)
+    info = ledger.describe(settings, suite, usage)
+    folder = settings.out or destination.default(info)
     with contextlib.nullcontext() if settings.dry_run else destination.claim(folder):
         info = destination.continued(folder, info)
         numbers = range(info["settings"]["repeats"])
@@ -50,11 +54,14 @@ def execute(suite: Suite, host: Host) -> Run:
         jobs = plan.jobs(repeats, suite.adapters, settings)
         fresh = info["settings"]["fresh"]
         store = Store(folder, [] if fresh else [*runs(folder.parent), *runs(RESULTS)])
-        runner = _Runner(host, store, ledger.Ledger(folder, info, repeats), suite, fresh)
+        runner = _Runner(host, store, ledger.Ledger(folder, info, repeats, usage), suite, fresh)
         runner.partition_jobs(jobs, settings)
         asked = [job for job in jobs if job.repeat.number < settings.repeats]
         progress.announce(folder, info, asked, runner.pending, runner.finished, len(runner.blocked))
-        return runner.ledger.run() if settings.dry_run else runner.run()
+        if settings.dry_run:
+            return runner.ledger.run()
+        (here,) = usage.names([Path.cwd().resolve()]) or ["."]
+        return runner.run(Invocation(suite.typed or {}, here, repeatable=suite.typed is not None))
 
 
 class _Runner:
@@ -62,7 +69,9 @@ class _Runner:
         self._host, self._store, self.ledger, self._fresh = host, store, ledger, fresh
         self._marks = FreshMarks(RESULTS)
         # Datasets and adapters count by their own fingerprints, and only for their own jobs.
-        counted = frozenset(str(path.resolve()) for path in (*suite.files, data_folder()))
+        sources = [*filter(None, (one.file for one in suite.adapters)), *plugins.find("datasets").values()]
+        sources += [path for path in suite.loaders if path.suffix == ".py"]
+        counted = frozenset(str(path.resolve()) for path in (*suite.data, *sources, data_folder()))
         self._obstacles = {one: host.prepare(one, one.project.without(counted)) for one in suite.adapters}
         #: The jobs to run, in their order, each with the reason.
         self.pending: dict[Job, str] = {}
@@ -106,7 +115,7 @@ class _Runner:
             elif job not in self.finished:
                 self.blocked[job] = obstacle
 
-    def run(self) -> Run:
+    def run(self, invocation: Invocation) -> Run:
         self._store.tidy()
         for job, record in self.finished.items():
             assert record.provenance
@@ -115,7 +124,7 @@ class _Runner:
             self.ledger.add(job, record)
         for job, report in self.blocked.items():
             self.ledger.add(job, self._record(job, Attempt(Outcome(report))))
-        destination.begin(self.ledger.run())
+        destination.begin(self.ledger.run(), invocation)
         try:
             self._run_pending()
         except KeyboardInterrupt:
@@ -142,7 +151,9 @@ class _Runner:
                         del working[ended]
                         ended.result()
                     self.ledger.save(when_due=True)
-                self._tell_what_no_longer_holds()
+                    if not working and not self._queue:
+                        self._queue.extend(again := self._recheck())
+                        shown.extend(len(again))
             finally:
                 self._host.stop()
 
@@ -178,6 +189,12 @@ class _Runner:
             self._keep(job, attempt, shown)
 
     def _keep(self, job: Job, attempt: Attempt, shown: Progress) -> None:
+        if attempt.provenance and (
+            file := Overrides.from_environment().read_outside_checkout(attempt.provenance.files)
+        ):
+            raise UserError(
+                f"{job.adapter.name} read {file} from the working tree. Have it find that through __file__."
+            )
         if attempt.provenance and (change := attempt.change or self._rows[job.adapter].add(attempt.provenance)):
             self._changed[job.adapter] = f"{job.adapter.name}: {change} changed during the run"
             notice(f"{self._changed[job.adapter]}. Its other jobs are left out.")
@@ -199,6 +216,7 @@ class _Runner:
         again = bool(record.report.disturbed and not was_disturbed)
         if again:
             self._second_tries.append(job)
+            shown.extend(1)
             self._queue.append(job)
         shown.finished(job, self.ledger.add(job, record), record.report, again)
 
@@ -211,13 +229,21 @@ class _Runner:
         name = f"{job.label}-{job.key}-{secrets.token_hex(3)}" if provenance else NO_JOB
         return Record(name, report, provenance, job.terms, self.ledger.origin, time.time(), earlier)
 
-    def _tell_what_no_longer_holds(self) -> None:
-        """A file that the jobs only may have read can change during a run without ending it."""
-        records = defaultdict(list)
-        for job, record in self._ran.items():
-            if not job.adapter.shipped and job.adapter not in self._changed:
-                records[job.adapter].append(record)
-        changes = reuse.changes_since(records, self._host)
-        for adapter, own in records.items():
-            if change := next(filter(None, map(changes.get, own)), None):
-                notice(f"{adapter.name}: {change}. Its scores may be out of date, and the next command runs it again.")
+    def _recheck(self) -> list[Job]:
+        """Gives the reused jobs that no longer hold, now that the others have run, and tells of any of those others.
+
+        A file that jobs only may have read can change during a run without ending it.
+        """
+        results = {
+            job: record for job, record in (self.finished | self._ran).items() if job.adapter not in self._changed
+        }
+        own = {job: record for job, record in results.items() if not job.adapter.shipped}
+        changes = reuse.changes_since(own.items(), self._host) if self._ran else {}
+        outdated = {job: change for job, record in own.items() if (change := changes.get(record))}
+        again = [job for job in outdated if job not in self._ran and not self._obstacles[job.adapter]]
+        for adapter, change in {job.adapter: change for job, change in outdated.items()}.items() if not again else ():
+            notice(f"{adapter.name}: {change}. Its scores may be out of date, and the next command runs it again.")
+        for job in again:
+            del self.finished[job]
+            self._rows[job.adapter] = reuse.RowState(job.adapter)
+        return again

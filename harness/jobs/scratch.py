@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.worker import processes
 
-_PREFIX = "harness-scratch-"
+PREFIX = "harness-scratch-"
 
 
 class Scratch:
@@ -20,7 +20,7 @@ class Scratch:
         new = Path(tempfile.mkdtemp()).resolve()
         self._lock = os.open(new, os.O_RDONLY)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
-        self.path = new.rename(new.with_name(_PREFIX + new.name))
+        self.path = new.rename(new.with_name(PREFIX + new.name))
 
     def close(self) -> None:
         _clear(self.path)
@@ -29,7 +29,7 @@ class Scratch:
 
 def sweep() -> None:
     """Clears what is left when a harness and its warden were both killed."""
-    for path in Path(tempfile.gettempdir()).resolve().glob(f"{_PREFIX}*"):
+    for path in Path(tempfile.gettempdir()).resolve().glob(f"{PREFIX}*"):
         with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
             lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             stack.callback(os.close, lock)

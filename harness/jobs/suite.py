@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import os
 import re
 import shlex
 import tomllib
@@ -14,17 +15,20 @@ from typing import Any
 import pandas as pd
 
 from harness import plugins, privacy
-from harness.data import sources
+from harness.cache.mentions import Mentions
+from harness.data import opened, sources
 from harness.data.dataset import Dataset
 from harness.data.options import TableOptions
 from harness.data.task import Task, prepare
 from harness.errors import UserError, unknown
 from harness.jobs import adapters, settings
 from harness.jobs.adapters import AdapterSpec
+from harness.jobs.header import source_name
 from harness.jobs.settings import Settings
 
 TABLE_OPTIONS = tuple(field.name for field in dataclasses.fields(TableOptions))
 _OPTIONS = (*settings.NAMES, *TABLE_OPTIONS, "datasets", "adapters", "tables", "scheduler")
+_TABLE = re.compile(r"(?i)\.(csv|tsv|tab|psv|data?|parquet|pq|feather|arff|xls[xm]?|np[yz]|jsonl|gz|bz2|xz|zst|zip)$")
 #: These say how to run, and not what.
 _UNRECORDED = ("out", "fresh", "retry_failed", "dry_run", "scheduler")
 
@@ -34,10 +38,14 @@ class Suite:
     settings: Settings
     adapters: list[AdapterSpec]
     tasks: list[Task]
-    #: The user's files that it names.
-    files: list[Path]
-    #: The command that makes the same run.
+    #: The tables that its datasets come from, and its `--config` file.
+    data: list[Path]
+    #: The other files that loading its datasets takes, such as their definitions.
+    loaders: list[Path]
+    #: The command that makes the same run, without secrets or absolute paths.
     command: str
+    #: Its options as they would be typed, or None if a table came from Python's memory.
+    typed: dict[str, str] | None
     scheduler: Any
 
 
@@ -54,14 +62,37 @@ def read(given: Mapping[str, Any]) -> Suite:
     checked = Settings.read({name: options[name] for name in settings.NAMES if name in options})
     chosen = adapters.resolve(_names(options.get("adapters", adapters.DEFAULT)))
     wanted = list(_sources(options))
-    tasks = [_load(*source) for source in wanted] or sources.load_default(table_options(options))
+    with opened.files_read() as read:
+        tasks = [_load(*source) for source in wanted] or sources.load_default(table_options(options))
     name, count = Counter(task.name for task in tasks).most_common(1)[0]
     if count > 1:
         raise UserError(f"Two datasets would share the name {name!r}. Name it once, or rename a file.")
 
-    files = [config, *(adapter.file for adapter in chosen), *plugins.find("datasets").values()]
-    files += [sources.file_of(source) for _, source, _ in wanted if isinstance(source, str)]
-    return Suite(checked, chosen, tasks, [file for file in files if file], _command(given), options.get("scheduler"))
+    specs = [source for _, source, _ in wanted if isinstance(source, str)] if wanted else [task.name for task in tasks]
+    data, loaders = _dataset_files(specs, read)
+    typed = _typed(given | {"adapters": options["adapters"]} if "adapters" in options else given)
+    return Suite(
+        checked,
+        chosen,
+        tasks,
+        data=[*data, config.resolve()] if config else data,
+        loaders=loaders,
+        command=_command(_typed(given, private=False)),
+        typed=typed if len(specs) == len(tasks) else None,
+        scheduler=options.get("scheduler"),
+    )
+
+
+def _dataset_files(specs: list[str], read: set[Path]) -> tuple[list[Path], list[Path]]:
+    """The tables, and the other files, that the specs name or that were `read` to load them."""
+    named = {file.resolve() for file in map(sources.file_of, specs) if file}
+    found = {path for path in read if path.suffix != ".py"}
+    for definition in (file for file in named if file.suffix == ".py"):
+        mentions = Mentions.of([definition], definition.parent)
+        found |= mentions.sources | mentions.files([definition.parent, Path.cwd()])
+    present = sorted(path for path in named | found if path.is_file())
+    tables = [path for path in present if path.suffix != ".py" and (path in named or _TABLE.search(path.name))]
+    return tables, [path for path in present if path not in tables]
 
 
 def table_options(options: Mapping[str, Any]) -> TableOptions:
@@ -119,7 +150,9 @@ def _read_config(path: Path) -> dict[str, Any]:
         raise UserError(f"Cannot read the --config file {path}: {error}") from None
 
     def located(spec: str) -> str:
-        file = re.split(r"==|:(?=\w+=)", spec)[0]
+        file, sign, build = adapters.split_build(re.split(r":(?=\w+=)", spec)[0])
+        if sign == "@" and (path.parent / build.partition("@")[0]).exists():
+            spec = spec.replace(f"@{build}", f"@{os.path.normpath(path.parent / build)}", 1)
         return str(path.parent / spec) if Path(file).suffix and (path.parent / file).is_file() else spec
 
     for name in options.keys() & {"datasets", "adapters"}:
@@ -139,29 +172,33 @@ def _spelt(options: dict[str, Any]) -> dict[str, Any]:
     return {name.replace("-", "_"): value for name, value in options.items()}
 
 
-def _command(given: Mapping[str, Any]) -> str:
-    """Without secrets, and with each absolute path cut to its last part."""
-    words = ["python", "-m", "harness", "run"]
-    for name, value in given.items():
+def _typed(given: Mapping[str, Any], private: bool = True) -> dict[str, str]:
+    """The options that say what to run, as on a command line. Unless `private`, without secrets or absolute paths."""
+    typed = {}
+    for name, value in ((name, value) for name, value in given.items() if name not in _UNRECORDED):
         if isinstance(value, Mapping):
             value = [f"{key}={item}" if name == "kinds" else key for key, item in value.items()]
-        if name in _UNRECORDED:
-            continue
         if isinstance(value, pd.DataFrame | Dataset):
             items = ["table"]
         elif name in ("datasets", "adapters"):
-            items = [_public_spec(spec) for spec in _names(value)]
+            items = [spec if private else _public_spec(spec) for spec in _names(value)]
         else:
-            items = [
-                str(privacy.public_value("", str(item)))
-                for item in (value if isinstance(value, list | tuple) else [value])
-            ]
-        words += [f"--{name.replace('_', '-')}", ",".join(items)]
-    return shlex.join(words)
+            items = [str(item) for item in (value if isinstance(value, list | tuple) else [value])]
+            items = items if private else [str(privacy.public_value("", item)) for item in items]
+        typed[name.replace("_", "-")] = ",".join(items)
+    return typed
+
+
+def _command(options: Mapping[str, str]) -> str:
+    words = (word for name, value in options.items() for word in (f"--{name}", value))
+    return shlex.join(["python", "-m", "harness", "run", *words])
 
 
 def _public_spec(spec: str) -> str:
     name, parameters = (spec, {}) if Path(spec[:255]).is_file() else plugins.parse(spec)
     public = {key: privacy.public_value(key, value) for key, value in parameters.items()}
-    shown = PurePath(name).name if name.startswith("/") else name
+    file, sign, build = adapters.split_build(name)
+    if sign == "@" and (build.startswith(("/", "~")) or privacy.public_text(build) != build):
+        build = source_name(build)
+    shown = f"{PurePath(file).name if file.startswith('/') else file}{sign}{build}"
     return shown + spec.removeprefix(name) if public == parameters else plugins.public_name(shown, parameters)

@@ -10,11 +10,13 @@ from typing import Any
 import pandas as pd
 
 from harness.errors import UserError, unknown
-from harness.results import formats, verdicts
+from harness.results import formats, gate, verdicts
 from harness.results.differences import differences
 from harness.results.folder import Run
 from harness.results.formats import Section
-from harness.results.standings import Job, jobs_by_row, step_of
+from harness.results.gate import ExitStatus, Gap
+from harness.results.pairing import RowJobs, pairs, unpaired
+from harness.results.standings import Job, step_of
 from harness.results.verdicts import Pairing
 from harness.scoring import METRICS
 from harness.text import counted
@@ -22,7 +24,7 @@ from harness.text import counted
 MARGIN = 0.002
 _COLUMNS = [
     *("dataset", "adapter", "budget", "metric", "before", "after", "difference", "difference_ci", "p_value"),
-    *("repeats", "verdict", "reason", "cost"),
+    *("repeats", "verdict", "reason", "cost", "gap"),
 ]
 #: A cost is shown if it changes by half and by at least this much.
 _COSTS = {
@@ -37,18 +39,30 @@ class Comparison:
     before: Run
     after: Run
     margin: float
-    #: One row per dataset, adapter and budget. `difference_ci` is half a 95% interval.
+    #: One row per dataset, adapter and budget. `difference_ci` is half a 95% interval, and `gap` says why a row
+    #: of the baseline was not wholly compared.
     rows: pd.DataFrame
     #: What differs between the runs, in words.
     differences: list[str]
 
     @property
+    def status(self) -> ExitStatus:
+        """0 if every row of the baseline was compared and none got worse, 1 if one did or newly fails, and else 3."""
+        return gate.exit_status(self.rows)
+
+    @property
     def regressed(self) -> bool:
-        return bool(self.rows["verdict"].isin(verdicts.REGRESSIONS).any())
+        return self.status == ExitStatus.REGRESSED
+
+    @property
+    def headline(self) -> str:
+        """The outcome in one line, with what to do about it."""
+        return gate.headline(self.rows)
 
     def render(self, format: str = "markdown") -> str:
         """As "markdown", "csv" or "json"."""
-        return formats.render(format, list(self._sections()), self.rows)
+        text = formats.render(format, list(self._sections()), self.rows)
+        return f"{self.headline}\n\n{text}" if format == "markdown" else text
 
     def _sections(self) -> Iterator[Section]:
         rows, table, notes = self.rows.to_dict("records"), [], []
@@ -86,37 +100,48 @@ class Comparison:
         )
 
 
-def compare(a: Run, b: Run, metric: str | None = None, margin: float = MARGIN) -> Comparison:
+def check(metric: str | None, margin: float) -> None:
     if metric is not None and metric not in METRICS:
         raise unknown("metric", metric, METRICS)
     if not 0 <= margin < math.inf:
         raise UserError(f"--margin must be 0 or more, not {margin}.")
+
+
+def compare(a: Run, b: Run, metric: str | None = None, margin: float = MARGIN) -> Comparison:
     adapters = _matched(list(a.info["adapters"]), list(b.info["adapters"]))
-    jobs_before, jobs_after = jobs_by_row(a), jobs_by_row(b)
+    rows_before, rows_after = RowJobs.all_of(a), RowJobs.all_of(b)
 
     rows, paired = [], []
     for dataset, facts in (a.info["datasets"] | b.info["datasets"]).items():
         for old_budget, new_budget in _budgets(a.info["settings"]["budget"], b.info["settings"]["budget"]):
             for old, new in adapters:
-                before = jobs_before.get((dataset, old_budget, old))
-                after = jobs_after.get((dataset, new_budget, new))
+                before, after = rows_before.get((dataset, old_budget, old)), rows_after.get((dataset, new_budget, new))
                 if before is None and after is None:
                     continue
                 judged = metric or facts["metric"]
                 row = {"dataset": dataset, "adapter": new or old, "budget": new_budget or old_budget, "metric": judged}
                 rows.append(row)
-                if verdict := _unpaired(a, b, dataset, before, after):
-                    scores = (_mean(list((side or {}).values()), judged) for side in (before, after))
-                    row |= dict(zip(("before", "after", "verdict", "reason"), (*scores, *verdict), strict=True))
+                if found := unpaired(before, after):
+                    scores = [_mean(list(side.jobs.values()), judged) if side else math.nan for side in (before, after)]
+                    row |= dict(zip(("before", "after", "verdict", "reason", "gap"), (*scores, *found), strict=True))
                 else:
                     assert before and after
-                    pairs = [(before[one], after[one]) for one in before if one in after]
-                    paired.append((row, Pairing(judged, pairs, step_of(judged, facts))))
+                    row["gap"] = before.gap or after.gap
+                    paired.append((row, Pairing(judged, pairs(before, after), step_of(judged, facts))))
 
-    for (row, pairing), found in zip(paired, verdicts.judge([one for _, one in paired], margin), strict=True):
-        row |= _measures(pairing) | {"verdict": found.word, "reason": found.reason, "p_value": found.p_value}
-    table = pd.DataFrame([{"cost": "", "repeats": 0} | row for row in rows], columns=_COLUMNS).round(6)
-    return Comparison(a, b, margin, table, differences(a, b, [(old, new) for old, new in adapters if old and new]))
+    for (row, pairing), verdict in zip(paired, verdicts.judge([one for _, one in paired], margin), strict=True):
+        reason = "; ".join(filter(None, [row["gap"], verdict.reason]))
+        row |= _measures(pairing) | {"verdict": verdict.word, "reason": reason, "p_value": verdict.p_value}
+        if verdict.word == "not comparable" and not row["gap"]:
+            row["gap"] = Gap.ONE_REPEAT if verdicts.ONE_REPEAT in reason else Gap.OTHER_TERMS
+    if all(math.isnan(row["after"]) for row in rows):
+        # Rows that fail on both sides are no news, but a comparison of nothing else has compared nothing.
+        rows = [row | {"gap": row["gap"] or Gap.UNSCORED} for row in rows]
+    table = pd.DataFrame(
+        [{"cost": "", "repeats": 0} | row | {"gap": str(row["gap"])} for row in rows], columns=_COLUMNS
+    )
+    names = [(old, new) for old, new in adapters if old and new]
+    return Comparison(a, b, margin, table.round(6), differences(a, b, names))
 
 
 def _matched(before: list[str], after: list[str]) -> list[tuple[str, str]]:
@@ -132,7 +157,7 @@ def _matched(before: list[str], after: list[str]) -> list[tuple[str, str]]:
 
 
 def _base(adapter: str) -> str:
-    return re.split(":|==", adapter)[0]
+    return re.split(":|==|@", adapter)[0]
 
 
 def _budgets(before: list[float], after: list[float]) -> list[tuple[float, float]]:
@@ -140,40 +165,6 @@ def _budgets(before: list[float], after: list[float]) -> list[tuple[float, float
     if len(before) == len(after) and not set(before) & set(after):
         return list(zip(before, after, strict=True))
     return [(one * (one in before), one * (one in after)) for one in sorted({*before, *after})]
-
-
-def _unpaired(
-    a: Run, b: Run, dataset: str, before: dict[int, Job] | None, after: dict[int, Job] | None
-) -> tuple[str, str] | None:
-    """The verdict on a row whose jobs cannot be paired."""
-    if after is None:
-        return "removed", ""
-    failed = [job for job in after.values() if job["status"] != "ok"]
-    failing = f"{failed[0]['status']}: {failed[0]['message']}" if failed else ""
-    if before is None:
-        return "added", failing
-    if any(job["disturbed"] for side in (before, after) for job in side.values()) and not failed:
-        return "not comparable", "disturbed"
-    if not before.keys() & after.keys():
-        return "not comparable", "not run yet"
-    if all(job["status"] == "skipped" for job in before.values()):
-        skipped = all(job["status"] == "skipped" for job in after.values())
-        return ("not comparable", "skipped in both") if skipped else ("added", failing or "was skipped")
-
-    old, new = a.info["datasets"][dataset], b.info["datasets"][dataset]
-    common = sorted(before.keys() & after.keys())
-    same = {
-        "labels": old["labels"] == new["labels"],
-        "splits": all(old["splits"][one]["fingerprint"] == new["splits"][one]["fingerprint"] for one in common),
-        "budget": before[common[0]]["budget"] == after[common[0]]["budget"],
-        "cores": a.info["settings"]["cores"] == b.info["settings"]["cores"],
-    }
-    if others := [name for name, holds in same.items() if not holds]:
-        alike = all(a.info["settings"][name] == b.info["settings"][name] for name in ("seed", "test_size", "split"))
-        regrouped = alike and same["labels"] and not same["splits"] and old["features"] != new["features"]
-        hint = "where new features tell identical rows apart, use --group or --split random" if regrouped else ""
-        return "not comparable", "; ".join(filter(None, [f"other {', '.join(others)}", hint, failing]))
-    return None
 
 
 def _measures(pairing: Pairing) -> dict[str, Any]:

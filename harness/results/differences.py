@@ -32,6 +32,11 @@ def differences(a: Run, b: Run, adapters: Sequence[tuple[str, str]]) -> list[str
 def _adapter_changes(a: Run, old: str, b: Run, new: str) -> Iterator[str]:
     before, after = a.info["adapters"][old], b.info["adapters"][new]
     yield from (f"parameter {line}" for line in _changes(before["parameters"], after["parameters"]))
+    yield from (f"build of {line}" for line in _changes(before["builds"], after["builds"]))
+    variables_before, variables_after = _recorded(a, old, "variables"), _recorded(b, new, "variables")
+    for name in sorted(variables_before.keys() & variables_after.keys()):
+        if variables_before[name] != variables_after[name]:
+            yield f"the variable {name}"
     (files_before, used_before), (files_after, used_after) = _used(a, old), _used(b, new)
     edited = sorted(name for name in files_before if files_after.get(name, files_before[name]) != files_before[name])
     if edited or before["source"] != after["source"]:
@@ -47,9 +52,15 @@ def _adapter_changes(a: Run, old: str, b: Run, new: str) -> Iterator[str]:
 def _used(run: Run, adapter: str) -> tuple[dict[str, str], dict[str, str]]:
     """The files and the versions that an adapter's jobs ran with."""
     jobs = run.scores[run.scores["adapter"] == adapter].drop_duplicates("provenance").to_dict("records")
-    provenances = [run.info["provenance"][job["provenance"]] for job in jobs if job["provenance"]]
-    files = {name: content for provenance in provenances for name, content in provenance["files"].items()}
-    return files, {name: " and ".join(sorted(seen)) for name, seen in versions(run, jobs).items()}
+    return _recorded(run, adapter, "files"), {
+        name: " and ".join(sorted(seen)) for name, seen in versions(run, jobs).items()
+    }
+
+
+def _recorded(run: Run, adapter: str, part: str) -> dict[str, str]:
+    """The fingerprints of the "files" or "variables" that an adapter's jobs used."""
+    keys = run.scores["provenance"][run.scores["adapter"] == adapter].unique()
+    return {name: state for key in keys if key for name, state in run.info["provenance"][key][part].items()}
 
 
 def _pick(values: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:

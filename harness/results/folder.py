@@ -1,6 +1,8 @@
 """A run's committed files: `run.json` and `scores.csv`."""
 
+import contextlib
 import json
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ import pandas as pd
 from harness import files
 from harness.errors import UserError
 from harness.results import formats, migrations
+from harness.text import command
 
 FORMAT = 2
 RESULTS = Path("results")
@@ -44,12 +47,12 @@ COLUMNS: dict[str, type] = {
 }
 #: The keys that each part of `run.json` must have.
 _SHAPE = {
-    "run": "started command commit dirty code scoring",
+    "run": "started command commit dirty code used data loaders scoring",
     "settings": "budget grace repeats seed test_size split cores memory_mb fresh",
     "datasets": "source rows columns classes metric simulated labels features warnings splits",
     "splits": "fingerprint train test kappa_step constant",
-    "adapters": "parameters source package shipped",
-    "provenance": "python processor java packages files pinned",
+    "adapters": "parameters source package shipped builds",
+    "provenance": "python processor java packages files variables pinned",
 }
 
 
@@ -130,14 +133,21 @@ def describe_runs() -> str:
 
 def latest() -> Path:
     if not (found := runs()):
-        raise UserError(f"{describe_runs()} Make one with `python -m harness run`, or name its folder.")
-
-    def last_used(folder: Path) -> tuple[float, str]:
-        # Each `run` touches this file. A fresh clone does not have it.
-        stamp = folder / "jobs" / ".gitignore"
-        return (stamp.stat().st_mtime, "") if stamp.exists() else (0, read_info(folder)["started"])
-
+        raise UserError(f"{describe_runs()} Make one with `{command('run')}`, or name its folder.")
     return max(found, key=last_used)
+
+
+def mark_used(folder: Path) -> None:
+    """Makes it the latest run, unless it has no jobs, as in a fresh clone."""
+    if (folder / "jobs").is_dir():
+        (folder / "jobs" / ".last-used").write_text(repr(time.time()))
+
+
+def last_used(folder: Path) -> tuple[float, str]:
+    """Orders runs by the last command that used them here, and else by their start."""
+    with contextlib.suppress(OSError, ValueError):
+        return float((folder / "jobs" / ".last-used").read_text()), ""
+    return 0, read_info(folder)["started"]
 
 
 def _read_scores(path: Path, info: dict[str, Any]) -> pd.DataFrame:

@@ -12,6 +12,7 @@ WIDTH = 120
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*(±[\d.]+|%| of \d+)?|")
 # A spreadsheet runs a cell that starts with one of these. Earlier apostrophes count too, so that it can be undone.
 _FORMULA = r"^(?='*[=+\-@\t\r])"
+_COMMAND = re.compile(r"(`(?:pip|python|sudo|brew) [^`]*`)")
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -107,14 +108,22 @@ def _markdown_table(section: Section) -> str:
 
 def _wrap(text: str, bullet: str = "") -> str:
     indent = " " * len(bullet)
-    lines = textwrap.wrap(_markdown(text), WIDTH - 3, break_on_hyphens=False, break_long_words=False)
+    # A command stays on one line, and as it is, so that it can be pasted.
+    parts = _COMMAND.split(" ".join(text.split()))
+    whole = "".join(part.replace(" ", "\0") if place % 2 else _escaped(part) for place, part in enumerate(parts))
+    lines = textwrap.wrap(whole, WIDTH - 3, break_on_hyphens=False, break_long_words=False)
+    lines = [line.replace("\0", " ") for line in lines]
     # At the start of a line, these would open a heading or a list.
     lines = [re.sub(r"^(?=[#+-]+( |$)|=+$)|(?<=^\d)(?=[.)] )", r"\\", line) for line in lines]
     return bullet + f"\n{indent}".join(lines) if lines else ""
 
 
 def _markdown(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<>|~$&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+    return _escaped(" ".join(text.split()))
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|~$&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
 def _latex(text: str) -> str:

@@ -31,7 +31,7 @@ _LEGEND = (
 #: What no check for reuse covers in a user's adapter.
 UNSEEN = (
     "The harness cannot see what it gets from a network or a clock, or what its compiled code and child processes "
-    "read outside its project. If that has changed, use --fresh."
+    "read outside its project or in hidden folders. If that has changed, use --fresh."
 )
 _PROVISIONAL = "†"
 
@@ -214,6 +214,10 @@ def _summary(run: Run, summary: Summary) -> Section:
     )
 
 
+def _build(label: str | None) -> str:
+    return f" from {label}" if label else ""
+
+
 def _setting(run: Run) -> Iterator[str]:
     info, settings = run.info, run.info["settings"]
     if len(run.scores) < run.planned:
@@ -231,8 +235,9 @@ def _setting(run: Run) -> Iterator[str]:
         yield "This platform cannot hold a job to its cores: they were only asked for."
     lines = []
     for name, jobs in run.scores.drop_duplicates(["adapter", "provenance"]).groupby("adapter"):
-        package = info["adapters"][name]["package"]
+        package, builds = (info["adapters"][name][key] for key in ("package", "builds"))
         if seen := versions(run, jobs.to_dict("records")).get(package):
-            lines.append(f"{name} ran {package} {' and '.join(sorted(seen))}")
+            lines.append(f"{name} ran {package} {' and '.join(sorted(seen))}{_build(builds.get(package))}")
+        lines += [f"{name} had {other}{_build(build)}" for other, build in builds.items() if other != package]
     if lines:
         yield f"Versions: {'; '.join(lines)}."

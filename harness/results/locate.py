@@ -1,91 +1,91 @@
 """Finds the run that a folder's name or a git revision stands for."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.errors import UserError
+from harness.errors import CannotTell, UserError
 from harness.results import revisions
-from harness.results.folder import RESULTS, Run, read_info, runs
-from harness.text import counted, notice
+from harness.results.differences import differences
+from harness.results.folder import RESULTS, Run, last_used, read_info, runs
+from harness.results.revisions import Tree
+from harness.text import command, counted, notice
 
 #: Runs by their folders, each with its `run.json`.
 Infos = dict[Path, dict[str, Any]]
 
 
-def find(given: str | Path | None) -> Path:
-    """The one run that fits a folder, a revision or, with None, the working tree."""
-    return _only(given, _fitting(given))
+@dataclass(frozen=True, eq=False)
+class Side:
+    """What a user named: a run, a folder, a revision or, with None, the working tree."""
 
+    given: Run | str | Path | None
+    #: The files of the revision or the working tree. None where a run or a folder was named.
+    tree: Tree | None
+    #: The runs that fit it, the best first.
+    runs: Infos
 
-def pair(a: Run | str | Path, b: Run | str | Path | None) -> tuple[Run, Run]:
-    """The two sides of a comparison. Of several runs that fit one side, one may have the other side's settings."""
-    first, second = ({side.folder: side.info} if isinstance(side, Run) else _fitting(side) for side in (a, b))
-    before = a if isinstance(a, Run) else Run.load(_only(a, _alike(first, second)))
-    after = b if isinstance(b, Run) else Run.load(_only(b, _alike(second, first)))
-    if before.folder == after.folder and not any(isinstance(side, Run) for side in (a, b)) and a != b:
-        _refuse_rivals(after)
-    return before, after
-
-
-def _only(given: str | Path | None, infos: Infos) -> Path:
-    if len(infos) > 1:
-        raise UserError(f"Several runs fit {given or 'the working tree'}. Name one by its folder.\n{_listing(infos)}")
-    return next(iter(infos))
-
-
-def _alike(own: Infos, others: Infos) -> Infos:
-    """Those of `own` that ask for the same jobs as the other side's one run, or else all."""
-
-    def terms(info: dict[str, Any]) -> list[Any]:
-        settings = [info["settings"][name] for name in ("budget", "seed", "test_size", "split", "cores")]
-        return [*settings, set(info["datasets"]), set(info["adapters"])]
-
-    if len(others) > 1:
-        return own
-    return {folder: info for folder, info in own.items() if terms(info) == terms(*others.values())} or own
-
-
-def _fitting(given: str | Path | None) -> Infos:
-    """At least one run."""
-    name = None if given is None else str(given)
-    if name is not None:
-        for folder in (Path(name), RESULTS / name):
+    @classmethod
+    def of(cls, given: Run | str | Path | None) -> "Side":
+        if isinstance(given, Run):
+            return cls(given, None, {given.folder: given.info})
+        for folder in (Path(given), RESULTS / given) if given is not None else ():
             if (folder / "run.json").is_file():
-                return {folder: read_info(folder)}
-    commit = revisions.commit_of(name or "HEAD")
-    infos = _infos()
-    if not commit:
-        what = f"{name} is neither a run's folder nor a git revision" if name else "This is not a git repository"
-        raise UserError(f"{what}. Name a run's folder.\n{_listing(infos)}")
+                return cls(given, None, {folder: read_info(folder)})
+        working, commit = Tree.working(), revisions.commit_of(str(given or "HEAD"))
+        if not working or not commit:
+            what = f"{given} is neither a run's folder nor a git revision" if given else "This is not a git repository"
+            raise UserError(f"{what}. Name a run's folder.\n{listing(all_runs())}")
+        tree = working if given is None else Tree.at(working.root, commit)
+        return cls(given, tree, _fitting(tree, working))
 
-    codes = set(revisions.working_tree().fingerprints) if name is None else {revisions.code_at(commit)}
-    fitting = {folder: info for folder, info in infos.items() if codes.intersection(info["code"])}
-    if not fitting:
-        raise UserError(
-            f"No run was made with the code of {name or 'the working tree'}.\n{_listing(infos)}\n"
-            f"To make it: {_command(commit if name else None, infos)}"
-        )
+    def __str__(self) -> str:
+        return str(self.given.folder if isinstance(self.given, Run) else self.given or "the working tree")
 
-    # A run made before its changes were committed counts as made at the next commit.
-    history = {one: place for place, one in enumerate((revisions.git("rev-list", commit) or "").split())}
-    distance = {
-        folder: history.get(info["commit"], len(history)) - info["dirty"] / 2 for folder, info in fitting.items()
-    }
-    return {folder: info for folder, info in fitting.items() if distance[folder] == min(distance.values())}
+    def load(self, folder: Path) -> Run:
+        return self.given if isinstance(self.given, Run) else Run.load(folder)
 
 
-def _refuse_rivals(run: Run) -> None:
-    """Git cannot tell runs apart that differ in a package's version, and a run set against itself would hide that."""
-    infos = _infos() | {folder: read_info(folder) for folder in runs(run.folder / "earlier")}
-    alike = {folder: info for folder, info in infos.items() if set(info["code"]) & set(run.info["code"])}
-    if len(alike) > 1:
-        raise UserError(
-            f"Both sides mean {run.folder}, but more runs have its code. Name two by their folders.\n{_listing(alike)}"
-        )
+def find(given: str | Path) -> Path:
+    """The run that best fits a folder or a revision."""
+    side = Side.of(given)
+    if not side.runs:
+        raise UserError(f"No run was made with the code of {side}.\n{listing(all_runs())}")
+    return next(iter(side.runs))
 
 
-def _infos() -> Infos:
-    """A run that cannot be read is named, and does not stand in the way of the others."""
+def pair(a: Side, b: Side) -> tuple[Run, Run]:
+    """The two runs of a comparison. Raises `CannotTell` if a side has none, or one run would hide a difference."""
+    before, after = best_pair(a, b)
+    if before is None or after is None:
+        missing = a if before is None else b
+        raise CannotTell(f"No run was made with the code of {missing}. {_remedy(a, b)}\n{listing(all_runs())}")
+    if before == after and a.tree and b.tree:
+        if changed := a.tree.differences(b.tree):
+            raise CannotTell(f"Only {after} fits both sides, which differ in {', '.join(changed[:3])}. {_remedy(a, b)}")
+        if a.given != b.given:
+            _refuse_if_replaced(b.load(after))
+    return a.load(before), b.load(after)
+
+
+def best_pair(a: Side, b: Side) -> tuple[Path | None, Path | None]:
+    """The folder of each side's run, if it has one. Of several, the one that asks for the other side's jobs."""
+    after = _closest(b.runs, a.runs[next(iter(a.runs))]) if a.tree is None else next(iter(b.runs), None)
+    if after is None:
+        return next(iter(a.runs), None), None
+    # A change that no job read lets the later run fit both sides. It stands for both only if no other run does.
+    others = {folder: info for folder, info in a.runs.items() if folder != after} if a.given != b.given else {}
+    return _closest(others or a.runs, b.runs[after]), after
+
+
+def terms(info: dict[str, Any]) -> list[Any]:
+    """What two runs must share for all their rows to be comparable."""
+    settings = [info["settings"][name] for name in ("budget", "seed", "test_size", "split", "cores")]
+    return [*settings, set(info["datasets"]), set(info["adapters"])]
+
+
+def all_runs() -> Infos:
+    """Those here and at the repository's root. One that cannot be read is named, and passed over."""
     top = revisions.git("rev-parse", "--show-cdup")
     infos = {}
     for folder in dict.fromkeys([*runs(), *runs(Path(top or "") / RESULTS)]):
@@ -104,15 +104,72 @@ def outline(info: dict[str, Any]) -> str:
     return f"{commit}; {budgets} s; {counted(settings['repeats'], 'repeat')}; {names}"
 
 
-def _listing(infos: Infos) -> str:
+def listing(infos: Infos) -> str:
     lines = [f"  {folder} ({outline(info)})" for folder, info in infos.items()]
     return "\n".join(["Runs:", *lines]) if lines else "There is no run under results/."
 
 
-def _command(commit: str | None, infos: Infos) -> str:
-    newest = max(infos.values(), key=lambda info: str(info["started"]), default={"command": "python -m harness run"})
-    if commit is None or revisions.code_at(commit) in revisions.working_tree().fingerprints:
-        return str(newest["command"])
-    there = f"git switch --detach {commit[:10]} && {{ {newest['command']}; git switch -; }}"
-    # A switch would carry uncommitted changes along.
-    return f"git stash && {{ {there}; git stash pop; }}" if revisions.git("diff", "--name-only", "HEAD") else there
+def _fitting(tree: Tree, working: Tree) -> Infos:
+    """The runs whose files the tree has as they were.
+
+    First come those made with all its code, then those made at the nearest ancestor, then the latest.
+    """
+    history = {one: place for place, one in enumerate((revisions.git("rev-list", str(tree.commit)) or "").split())}
+    infos, ranks = all_runs(), {}
+    for folder, info in infos.items():
+        exact = tree.code in info["code"]
+        differing = [name for name, state in (info["used"] or {}).items() if tree.state(name) != state]
+        # A table that was never committed is in no revision, and takes none away from the run.
+        loose = all(
+            name in working.untracked and not name.endswith(".py") and not tree.state(name) for name in differing
+        )
+        if loose and (exact or info["used"] is not None):
+            # A run made before its changes were committed belongs to the next commit.
+            distance = history.get(info["commit"], len(history)) - info["dirty"] / 2
+            later = distance < 0 and not exact
+            place = 0 if tree.is_working else len(history) if later else max(0, distance)
+            ranks[folder] = (not exact, len(differing), place)
+    latest_first = sorted(ranks, key=last_used, reverse=True)
+    current = [
+        folder
+        for place, folder in enumerate(latest_first)
+        if not any(_replaces(infos[newer], infos[folder]) for newer in latest_first[:place])
+    ]
+    return {folder: infos[folder] for folder in sorted(current, key=ranks.__getitem__)}
+
+
+def _replaces(newer: dict[str, Any], older: dict[str, Any]) -> bool:
+    """Whether the newer run is a `--fresh` one of the same code and jobs."""
+    return (
+        newer["settings"]["fresh"]
+        and all(newer[key] == older[key] for key in ("code", "used", "adapters"))
+        and terms(newer) == terms(older)
+    )
+
+
+def _closest(infos: Infos, other: dict[str, Any]) -> Path | None:
+    """The first of those that share the most terms with the other run."""
+    shared = {
+        folder: sum(a == b for a, b in zip(terms(info), terms(other), strict=True)) for folder, info in infos.items()
+    }
+    return max(shared, key=shared.__getitem__, default=None)
+
+
+def _refuse_if_replaced(run: Run) -> None:
+    """Git cannot see a change such as a package's version, and a run that is set against itself would hide it."""
+    earlier = sorted(runs(run.folder / "earlier"), key=lambda folder: (len(folder.name), folder.name))
+    for folder in earlier[-1:]:
+        old = Run.load(folder)
+        shared = [(name, name) for name in run.info["adapters"] if name in old.info["adapters"]]
+        if found := [line for line in differences(old, run, shared) if not line.startswith("Setting")]:
+            raise CannotTell(
+                f"Both sides mean {run.folder}, whose earlier results differ. Compare the two: "
+                f"{command('compare', folder, run.folder)}\n{found[0]}"
+            )
+
+
+def _remedy(a: Side, b: Side) -> str:
+    if not all_runs() and a.tree and b.tree:
+        return f"Make one with `{command('run')}` and your options, then add --run-missing."
+    named = (str(side) for side in (a, b) if side.given is not None)
+    return f"To make what is missing: {command('compare', *named, '--run-missing')}"

@@ -8,13 +8,14 @@ from harness import plugins
 
 
 def info_from_format_1(info: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 did not record which adapters came with the harness."""
+    """Format 1 did not record which adapters came with the harness, their builds, or what a run used."""
     shipped = {path.stem.replace("_", "-") for path in plugins.shipped_adapters()}
     adapters = {
-        name: adapter | {"shipped": name.partition(":")[0].partition("==")[0] in shipped}
+        name: adapter | {"shipped": name.partition(":")[0].partition("==")[0] in shipped, "builds": {}}
         for name, adapter in info["adapters"].items()
     }
-    return info | {"format": 2, "adapters": adapters}
+    provenance = {key: entry | {"variables": {}} for key, entry in info["provenance"].items()}
+    return info | {"format": 2, "used": None, "data": [], "loaders": [], "adapters": adapters, "provenance": provenance}
 
 
 def scores_from_format_1(scores: pd.DataFrame) -> pd.DataFrame:

@@ -1,28 +1,23 @@
-"""Ties runs to the code that made them, through git."""
+"""The files of a git revision or of the working tree, by which a run is tied to the code that made it."""
 
-import itertools
+import re
 import subprocess
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from harness.fingerprint import fingerprint
 
 _NOT_CODE = {".md", ".rst", ".html", ".png", ".svg", ".pdf", ".pyc"}
-_CODE = {".py", ".toml"}
+#: Files that are no part of what a project builds or runs: hidden ones, logs, tests, docs and notebooks.
+_INCIDENTAL = re.compile(
+    r"(.*/)?(\.[^/]*|tests?|docs?|test_[^/]*\.py|[^/]*_test\.py|conftest\.py|[^/]*\.(log|out|ipynb)|LICEN[CS]E[^/]*)(/.*)?"
+)
+_SUBMODULE = "160000"
 
 
-@dataclass(frozen=True)
-class Code:
-    """The state of the working tree. Outside a repository it has no commit and no fingerprints."""
-
-    commit: str | None = None
-    dirty: bool = False
-    #: Of the code, then of the code with each set of untracked files that may get committed with it.
-    fingerprints: tuple[str, ...] = ()
-
-
-def git(*arguments: str, input: str | None = None) -> str | None:
+def git(*arguments: str | Path, input: str | None = None) -> str | None:
     """None if git refuses, or is not installed."""
     try:
         reply = subprocess.run(
@@ -37,51 +32,100 @@ def commit_of(revision: str) -> str | None:
     return git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
 
 
-def code_at(commit: str) -> str:
-    """The fingerprint of a commit's code: all its files but the runs and the prose."""
-    entries = (entry.split("\t", 1) for entry in _paths("ls-tree", "-rz", "--full-tree", commit))
-    return _fingerprint({path: facts.split()[2] for facts, path in entries if facts.split()[1] == "blob"})
-
-
-def working_tree(used: Iterable[Path] = ()) -> Code:
-    """`used` are the files that a run names. Source files among them are code even while git does not track them."""
-    top, commit = git("rev-parse", "--show-toplevel"), commit_of("HEAD")
-    if not top:
-        return Code()
-    root = Path(top).resolve()
-    entries = (entry.split("\t", 1) for entry in _paths("-C", top, "ls-files", "-sz"))
-    blobs = {path: facts.split()[1] for facts, path in entries if not facts.startswith("160000")}
-    untracked = _paths("-C", top, "ls-files", "-oz", "--exclude-standard")
-    used = {path.resolve() for path in used}
-    sources = [path for path in untracked if PurePosixPath(path).suffix in _CODE]
-    tables = [path for path in untracked if root / path in used and path not in sources]
-    changed = _paths("-C", top, "ls-files", "-mz") + [path for path in sources if root / path in used]
-
-    # What `git add --all` would take, unless that is more than anyone commits.
-    sizes = itertools.accumulate((root / path).lstat().st_size + 2**14 for path in untracked)
-    everything = untracked if all(size < 2**26 for size in sizes) else []
-
-    present = [path for path in {*changed, *sources, *tables, *everything} if (root / path).is_file()]
-    hashes = git("-C", top, "hash-object", "--stdin-paths", input="\n".join(present)) or ""
-    now = dict(zip(present, hashes.split(), strict=False))
-    kept = {path: blob for path, blob in blobs.items() if path not in changed}
-    states = [
-        _fingerprint(kept | {path: now[path] for path in changed + more if path in now})
-        for more in ([], sources, tables, sources + tables, everything)
-    ]
-    return Code(commit, not commit or states[0] != code_at(commit), tuple(dict.fromkeys(states)))
-
-
-def _paths(*arguments: str) -> list[str]:
+def paths(*arguments: str | Path) -> list[str]:
+    """What a git command with `-z` lists."""
     return (git(*arguments) or "").split("\0")[:-1]
 
 
-def _fingerprint(blobs: dict[str, str]) -> str:
-    runs = tuple(path.removesuffix("run.json") for path in blobs if path.endswith("/run.json"))
-    return fingerprint(
-        {
-            path: blob
-            for path, blob in blobs.items()
-            if not path.startswith((*runs, "results/")) and PurePosixPath(path).suffix not in _NOT_CODE
-        }
-    )
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Names are relative to the repository's root."""
+
+    root: Path
+    #: For the working tree, that of HEAD, or None before the first commit.
+    commit: str | None
+    #: The id that git gives each tracked file's contents, and the commit of each submodule.
+    blobs: dict[str, str]
+    submodules: dict[str, str]
+    #: The files of the working tree that git neither tracks nor ignores, each with its id once that was needed.
+    untracked: dict[str, str | None] = field(default_factory=dict)
+    is_working: bool = False
+
+    @classmethod
+    def at(cls, root: Path, commit: str) -> "Tree":
+        entries = [entry.split("\t", 1) for entry in paths("-C", root, "ls-tree", "-rz", commit)]
+        return cls(root, commit, *_split((name, facts.split()[0], facts.split()[2]) for facts, name in entries))
+
+    @classmethod
+    def working(cls) -> "Tree | None":
+        """None outside a repository."""
+        if not (top := git("rev-parse", "--show-toplevel")):
+            return None
+        root = Path(top).resolve()
+        entries = [entry.split("\t", 1) for entry in paths("-C", root, "ls-files", "-sz")]
+        blobs, submodules = _split((name, *facts.split()[:2]) for facts, name in entries)
+        changed = set(paths("-C", root, "ls-files", "-mz"))
+        submodules |= {name: git("-C", root / name, "rev-parse", "HEAD") or "" for name in changed & submodules.keys()}
+        blobs = {name: blob for name, blob in blobs.items() if name not in changed} | _hashed(root, changed)
+        untracked = dict.fromkeys(paths("-C", root, "ls-files", "-oz", "--exclude-standard"))
+        return cls(root, commit_of("HEAD"), blobs, submodules, untracked, is_working=True)
+
+    @cached_property
+    def code(self) -> str:
+        """A fingerprint of all tracked files but the runs and the prose."""
+        return fingerprint({name: blob for name, blob in self.blobs.items() if self._is_code(name)})
+
+    def name(self, path: Path) -> str | None:
+        """None for a path outside the repository or in an environment."""
+        inside = path.is_relative_to(self.root) and not any(part.endswith("-packages") for part in path.parts)
+        return str(path.relative_to(self.root)) if inside else None
+
+    def state(self, name: str) -> str:
+        """A file's id, or "" if git sees none. `folder/` stands for a folder's files, and `folder/*` their names."""
+        if name.endswith(("/", "/*")):
+            prefix = name.removesuffix("*").removeprefix("./")
+            below = [one for one in self._names() if one.startswith(prefix) and self._is_source(one, prefix)]
+            if name.endswith("*"):
+                return fingerprint(sorted({one.removeprefix(prefix).partition("/")[0] for one in below}))
+            self._hash(below)
+            return fingerprint({one: self.state(one) for one in below}) if below else self.state(prefix.rstrip("/"))
+        self._hash([name])
+        within = (commit for folder, commit in self.submodules.items() if f"{name}/".startswith(f"{folder}/"))
+        return self.blobs.get(name) or self.untracked.get(name) or next(within, "")
+
+    def differences(self, other: "Tree") -> list[str]:
+        """The tracked files that are not the same in both, apart from runs, prose, logs and tests."""
+        ours, theirs = (tree.blobs | tree.submodules for tree in (self, other))
+        differing = (name for name in ours | theirs if ours.get(name) != theirs.get(name))
+        return sorted(name for name in differing if self._is_source(name) and other._is_source(name))
+
+    def _names(self) -> Iterable[str]:
+        return self.blobs | self.submodules | self.untracked
+
+    @cached_property
+    def _runs(self) -> tuple[str, ...]:
+        return ("results/", *(name.removesuffix("run.json") for name in self._names() if name.endswith("/run.json")))
+
+    def _is_code(self, name: str) -> bool:
+        return not name.startswith(self._runs) and PurePosixPath(name).suffix not in _NOT_CODE
+
+    def _is_source(self, name: str, folder: str = "") -> bool:
+        return self._is_code(name) and not _INCIDENTAL.fullmatch(name.removeprefix(folder))
+
+    def _hash(self, names: Iterable[str]) -> None:
+        if new := [name for name in names if self.untracked.get(name, "") is None]:
+            self.untracked.update(dict.fromkeys(new, "") | _hashed(self.root, new))
+
+
+def _split(entries: Iterable[tuple[str, ...]]) -> tuple[dict[str, str], dict[str, str]]:
+    """The ids of the files and of the submodules, from each entry's name, mode and id."""
+    blobs, submodules = dict[str, str](), dict[str, str]()
+    for name, mode, identifier in entries:
+        (submodules if mode == _SUBMODULE else blobs)[name] = identifier
+    return blobs, submodules
+
+
+def _hashed(root: Path, names: Iterable[str]) -> dict[str, str]:
+    present = [name for name in names if (root / name).is_file() and "\n" not in name]
+    hashes = git("-C", root, "hash-object", "--stdin-paths", input="\n".join(present)) if present else ""
+    return dict(zip(present, (hashes or "").split(), strict=False))

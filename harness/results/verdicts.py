@@ -11,6 +11,7 @@ from harness.scoring.statistics import ALPHA, Estimate, estimate, holm
 from harness.text import counted
 
 REGRESSIONS = ("worse", "newly failing")
+ONE_REPEAT = "one repeat allows no test"
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ def _by_score(pairing: Pairing, p_value: float, tested: int, margin: float) -> t
             return "not comparable", "the same predictions were scored by other code"
         return "no clear change", "not rerun"
     if difference.repeats < 2:
-        return "not comparable", "one repeat allows no test"
+        return ("not comparable", ONE_REPEAT) if difference.mean else ("no clear change", "the same score")
     if p_value < ALPHA and abs(difference.mean) > margin:
         return "better" if direction(pairing.metric) * difference.mean > 0 else "worse", ""
     resolution = difference.quantile(1 - ALPHA / 2 / tested) * difference.error
@@ -75,9 +76,8 @@ def _by_score(pairing: Pairing, p_value: float, tested: int, margin: float) -> t
 def _with_failures(pairing: Pairing, word: str, reason: str) -> tuple[str, str]:
     before, after = ([job for job in side if job["status"] != "ok"] for side in zip(*pairing.pairs, strict=True))
     splits = counted(len(pairing.pairs), "split")
-    if len(after) > len(before):
-        first = next(now for then, now in pairing.pairs if then["status"] == "ok" != now["status"])
-        return "newly failing", f"fails on {len(after)} of {splits}; {first['status']}: {first['message']}"
+    if new := [now for then, now in pairing.pairs if then["status"] == "ok" != now["status"]]:
+        return "newly failing", f"fails on {len(after)} of {splits}; {new[0]['status']}: {new[0]['message']}"
     if after:
         still = f"still fails on {len(after)} of {splits}"
         return (word, "; ".join(filter(None, [still, reason]))) if pairing.scored else ("no clear change", still)

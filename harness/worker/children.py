@@ -3,21 +3,35 @@
 import contextlib
 import functools
 import os
+import re
+import signal
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from typing import Any
 
+#: Commands that send signals for the job, to processes that cannot be told.
+_KILLER = re.compile(r"""(^|\[['"]|-c['"], ['"]|[;&|] ?)(\S*/)?(kill|pkill|killall|timeout)['" ]""")
+
 
 def report_signals(tell: Callable[..., None]) -> None:
     """Calls `tell` with `signalled` before the job signals a process, and with `ended` when it reaps a child."""
-    waitpid, poll = os.waitpid, subprocess.Popen.poll
+    waitpid, poll, raise_signal = os.waitpid, subprocess.Popen.poll, signal.raise_signal
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event in ("os.kill", "os.killpg") and arguments[1]:
             group = event == "os.killpg" or arguments[0] <= 0
             tell(signalled=0 if group else arguments[0])
+        elif (event == "subprocess.Popen" and _KILLER.search(str(arguments[1]))) or (
+            event == "os.system" and _KILLER.search(os.fsdecode(arguments[0]))
+        ):
+            tell(signalled=0)
+
+    @functools.wraps(raise_signal)
+    def reporting_raise(number: int) -> None:
+        tell(signalled=os.getpid())
+        raise_signal(number)
 
     @functools.wraps(waitpid)
     def reporting_waitpid(pid: int, options: int) -> tuple[int, int]:
@@ -35,6 +49,7 @@ def report_signals(tell: Callable[..., None]) -> None:
         return code
 
     sys.addaudithook(audit)
+    signal.raise_signal = reporting_raise
     os.waitpid, subprocess.Popen.poll = reporting_waitpid, reporting_poll  # type: ignore[method-assign, assignment]
 
 

@@ -65,7 +65,7 @@ class Signs:
     paused: dict[str, float] = field(default_factory=dict)
     #: The exit code of each of its processes that ended before the warden ended the job.
     ended: dict[int, int] = field(default_factory=dict)
-    #: The processes that the job signalled itself. 0 stands for a whole group.
+    #: The processes that the job signalled itself. 0 stands for a group, or for any.
     signalled: set[int] = field(default_factory=set)
     #: The least free space on the disk of the job's folder, in bytes.
     least_free: float = float("inf")
@@ -81,7 +81,7 @@ class Signs:
             return FULL_DISK
         if 0 not in self.signalled and any(
             # A JVM or a shell turns a signal into an exit status above 128.
-            pid not in self.signalled and (-code in _KILLS or (pid != job and code - 128 in _KILLS))
+            pid not in self.signalled and (-code in _KILLS or (pid != job and code - 128 in _KILLS[:2]))
             for pid, code in self.ended.items()
         ):
             return KILLED

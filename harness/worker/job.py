@@ -110,7 +110,9 @@ def _failure(error: BaseException, order: Order) -> dict[str, str]:
         case Skip():
             # A reason is written for the tables, but may quote the exception that led to it.
             cause = error.__cause__ or error.__context__
-            reason = str(error).replace(str(cause), type(cause).__name__) if cause and str(cause) else str(error)
+            reason = str(error)
+            for quoted in (str(cause), *map(str, cause.args)) if cause else ():
+                reason = reason.replace(quoted, type(cause).__name__) if len(quoted) > 2 else reason
             return {"status": "skipped", "message": reason, "detail": str(error)}
         case Invalid():
             return {"status": "invalid", "message": f"predict_proba() returned {error}"}

@@ -175,6 +175,7 @@ class Tracer:
             self._guarded(self._note_path, "sought", path)
             return original(path, *arguments, **options)
 
+        traced.__module__ = "os"  # So that it can be pickled.
         setattr(os, name, traced)
         for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks, os.supports_effective_ids):
             if original in able:

@@ -91,7 +91,7 @@ def _become_job(order: Order, scratch: Path, tracer: Tracer, events: int, output
     workdir = Path(order.folder, "work")
     workdir.mkdir()
     os.chdir(workdir)
-    os.environ["TMPDIR"] = tempfile.tempdir = str(workdir)
+    os.environ["TMPDIR"] = os.environ["JOBLIB_TEMP_FOLDER"] = tempfile.tempdir = str(workdir)
     # Python remembers what each folder on its path held when the warden last looked.
     importlib.invalidate_caches()
     beside = Path(order.target).parent if order.target.endswith(".py") else None

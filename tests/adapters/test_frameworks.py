@@ -1,10 +1,11 @@
 """The three real frameworks, through the engine."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import scratch_folders, workers
+from helpers import ROOT, scratch_folders, workers
 
 import harness
 from harness import Dataset, checks
@@ -17,7 +18,7 @@ FRAMEWORKS = [
 ]
 
 
-@pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.parametrize("framework", [*FRAMEWORKS, "autogluon:preset=medium"])
 def test_it_learns_an_awkward_table_with_groups(project, framework):
     table = tables.unknown_values()
     X = table.X.assign(note=tables.text().X["note"], label=1.0 * (table.X.index % 3), empty=np.inf)
@@ -29,7 +30,7 @@ def test_it_learns_an_awkward_table_with_groups(project, framework):
     assert job["auc"] > 0.95
     assert job["model"]
     used = run.info["provenance"][job["provenance"]]
-    assert any(name.startswith(framework) for name in used["packages"])
+    assert any(name.startswith(framework.partition(":")[0]) for name in used["packages"])
     assert (used["java"] is not None) == (framework == "h2o")
     assert (workers(), scratch_folders()) == ([], [])
 
@@ -43,3 +44,25 @@ def test_flaml_refits_a_forest_and_stops_a_catboost_that_would_go_on_for_minutes
 def test_it_keeps_twelve_classes_in_order(framework):
     (result,) = checks.check(framework, ["many-classes"], budget=4)
     assert result.status == "passed", result
+
+
+#: A release that still has `_search_sequential`, and searches by another way.
+BYPASSED = (
+    "search = flaml.AutoML._search; flaml.AutoML._search = lambda self: "
+    "setattr(self, '_search_sequential', lambda: flaml.AutoML._search_sequential(self)) or search(self)"
+)
+
+
+@pytest.mark.parametrize(
+    ("damage", "named"),
+    [
+        ("del flaml.AutoML._select_estimator", "no AutoML._select_estimator"),
+        (BYPASSED, "no longer calls"),
+    ],
+)
+def test_a_flaml_without_a_method_that_the_adapter_overrides_says_so(run, damage, named):
+    source = (ROOT / "adapters/flaml.py").read_text()
+    Path("newer.py").write_text(source.replace("\nimport contextlib", f"\nimport flaml; {damage}\nimport contextlib"))
+    (job,) = run("newer.py", budget=1, repeats=1).scores.to_dict("records")
+    assert job["status"] == "skipped"
+    assert named in job["message"]

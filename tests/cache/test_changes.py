@@ -102,6 +102,12 @@ FILES = {
     "compiledaway": Case(
         "table_sign(ROOT.parent / 'signs.parquet')", parquet("../signs.parquet"), "signs.parquet changed"
     ),
+    "made": Case(
+        "(ROOT / 'models').mkdir(exist_ok=True) or 1 - 2 * pq.read_table(ROOT / 'models').num_rows",
+        optional(parquet("models/0.parquet")),
+        "models/0.parquet, which it may have read, is new",
+    ),
+    "hidden": Case("table_sign(ROOT / '.cache' / 'w.parquet')", parquet(".cache/w.parquet"), "w.parquet changed"),
     "optional": Case("-1 if (AWAY / 'flip').exists() else 1", optional(away("flip")), "flip is new"),
     "access": Case("-1 if os.access(AWAY / 'flip', os.R_OK) else 1", optional(away("flip")), "flip is new"),
     "listing": Case("1 - 2 * len(list(AWAY.glob('*')))", optional(away("flip")), "the listing of"),

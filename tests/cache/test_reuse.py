@@ -249,3 +249,38 @@ def test_a_project_too_large_to_go_through_is_never_taken_for_unchanged(run, mon
     monkeypatch.setattr(projects, "MOST_FILES", 4)
     run("one.py", repeats=1, dry_run=True)
     assert "too many to show that none has changed" in capsys.readouterr().err
+
+
+def test_adapters_that_keep_logs_caches_and_temporary_files_settle(run, capsys):
+    top = "import joblib, tempfile\nHERE = Path(__file__).parent"
+    fits = {
+        "logs": "(HERE / 'logs').mkdir(exist_ok=True); (HERE / 'logs' / f'{context.seed}.csv').write_text('1')",
+        "cached": "joblib.Memory(HERE / 'cache', verbose=0).cache(np.cumsum)([context.seed])",
+        "temporary": "with tempfile.TemporaryDirectory(dir=HERE) as folder: Path(folder, 'x').touch()",
+        "parallel": "joblib.Parallel(2)(joblib.delayed(np.sum)(np.zeros(10**6)) for _ in 'ab')",
+    }
+    adapters = [write_adapter(f"{name}.py", top=top, fit=fit) for name, fit in fits.items()]
+    assert set(run(adapters, budget=30).scores["status"]) == {"ok"}
+    run(adapters, budget=30, dry_run=True)
+    assert "8 finished, 0 to run" in capsys.readouterr().err
+
+
+def test_a_checkpoint_that_compiled_code_writes_does_not_end_the_run(run, capsys):
+    fit = """
+        import pyarrow as pa
+        with pa.OSFile(best := str(Path(__file__).with_name("best.bin")), "wb") as out: out.write(bytes([self.seed]))
+        open(best, "rb").read()"""
+    assert run(write_adapter("one.py", fit=fit), repeats=3).scores["status"].tolist() == ["ok"] * 3
+    assert "best.bin changed while its job ran (a job's own files belong in context.workdir)" in capsys.readouterr().err
+
+
+def test_a_file_that_one_adapter_writes_counts_for_another_that_names_it(run):
+    write = "__import__('pandas').DataFrame({{'s': [{}]}}).to_parquet(Path(__file__).with_name('made.parquet'))"
+    read = "self.scale = pq.read_table(str(Path(__file__).with_name('made.parquet')))[0][0].as_py()"
+    write_adapter("reader.py", top="import pyarrow.parquet as pq", fit=read)
+    write_adapter("maker.py", fit=write.format(1))
+    before = run("maker.py,reader.py", repeats=1).scores["auc"]
+    write_adapter("maker.py", fit=write.format(-1))
+    after = [run("maker.py,reader.py", repeats=1).scores["auc"] for _ in "ab"]
+    assert [one[1] for one in after] == [pytest.approx(0.5, abs=0.15)] * 2
+    assert before[1] > 0.8

@@ -1,14 +1,17 @@
 """Finding adapters, and building environments for them."""
 
 import contextlib
+import json
 import zipfile
 from pathlib import Path
 
 import pytest
 from helpers import ROOT, commit, git, header, write_adapter, write_checkout
+from packaging.requirements import Requirement
 
 from harness import UserError, plugins
-from harness.jobs import adapters
+from harness.jobs import adapters, builds
+from harness.jobs.header import Header, source_name
 from harness.jobs.installed import Installed
 
 
@@ -57,8 +60,8 @@ def test_a_built_in_adapter_installs_nothing_unasked(project):
     assert not [one.name for one in adapters.resolve(["all"]) if one.requirements and one.may_install]
     builtin = adapters.resolve_one("flaml")
     assert (builtin.may_install, adapters.resolve_one("flaml==2.5.0").requirements[0]) == (False, "flaml==2.5.0")
-    lacking = adapters.AdapterSpec("x", builtin.target, "", requirements=("tiny>=1", "pandas"))
-    assert Installed(lacking).obstacle.message == "needs packages: pip install 'tiny>=1'"
+    lacking = adapters.AdapterSpec("x", builtin.target, "", builds=tuple(map(builds.identify, ("tiny>=1", "pandas"))))
+    assert Installed(lacking).obstacle.message == "needs packages: `pip install 'tiny>=1'`"
 
 
 def test_an_entry_point_is_found_by_name(run, project, monkeypatch):
@@ -80,6 +83,9 @@ def test_an_entry_point_is_found_by_name(run, project, monkeypatch):
         (["absent.py"], "no adapter file absent.py"),
         (["rda", "rda"], "share the row 'rda'"),
         (["flaml==new one"], "not a version"),
+        (["h2o==3.44.0.3"], "supports h2o>=3.46.0.7, and not 3.44.0.3"),
+        (["autogluon==1.3.1"], "supports autogluon.tabular>=1.4, and not 1.3.1"),
+        (["flaml@../absent"], "neither a folder, a wheel nor a git address"),
         (["constant==1.0"], "takes no version"),
         (["rda:gamma=1,2"], "Cannot read '2'"),
     ],
@@ -122,3 +128,64 @@ def test_an_edited_checkout_or_a_moved_branch_is_built_again(run, no_index, outs
     run("mine.py", repeats=1)
     assert "1 finished, 0 to run" in (told := capsys.readouterr().err)
     assert "building" not in told
+
+
+def test_a_folder_and_git_revisions_run_beside_each_other_with_this_environments_other_packages(
+    run, no_index, outside, monkeypatch
+):
+    write_checkout(outside / "tiny ml", "SIGN = +1")
+    with contextlib.chdir(outside / "tiny ml"):
+        git("init", "--quiet", "--initial-branch=main")
+        first = commit()
+        git("tag", "--annotate", "--message=first", "v1")
+        write_checkout(".", "SIGN = +2")
+        second = commit()
+        write_checkout(".", "SIGN = +3")
+    write_checkout(outside / "old", "SIGN = 0", version="0.5")
+    # No header names it, and only the current environment has it.
+    fit = "import hypothesis; self.facts = {'model': tinyml.SIGN}"
+    write_adapter("mine.py", header("tinyml>=1"), top="import tinyml", fit=fit)
+    monkeypatch.delenv("PYTHONPATH")
+
+    folder = outside / "tiny ml"
+    specs = [f"mine.py@{source}" for source in (folder, f"{folder}@v1", f"git+{folder.as_uri()}@main", outside / "old")]
+    result = run(specs, repeats=1)
+    models = result.scores.set_index("adapter")["model"].to_dict()
+    assert models == {"mine@tiny ml": "3", "mine@tiny ml@v1": "1", "mine@tiny%20ml@main": "2", "mine@old": ""}
+    text = " ".join(result.leaderboard().split())
+    assert "mine@tiny ml ran tinyml 1.0 from folder " in text
+    assert all(f"ran tinyml 1.0 from commit {one[:10]}" in text for one in (first, second))
+    assert "its packages could not be installed" in text
+    assert str(outside) not in json.dumps(result.info)
+    assert sorted(path.name for path in folder.glob("[!._]*")) == ["backend.py", "pyproject.toml", "tinyml.py"]
+
+
+@pytest.mark.parametrize(
+    ("source", "row", "url"),
+    [
+        ("https://ann:FAKE@host.example/org/FLAML.git", "org/FLAML", "git+https://ann:FAKE@host.example/org/FLAML.git"),
+        ("git+https://host.example/org/FLAML@fix/it", "org/FLAML@fix/it", "git+https://host.example/org/FLAML@fix/it"),
+        ("git@host.example:org/FLAML.git@v2", "org/FLAML@v2", "git+ssh://git@host.example/org/FLAML.git@v2"),
+    ],
+)
+def test_a_git_address_gives_a_row_without_its_host_or_login(source, row, url):
+    assert adapters.split_build(f"flaml@{source}") == ("flaml", "@", source)
+    assert source_name(source) == row
+    assert Requirement(Header(("flaml",), package="flaml").from_source("flaml", source).requirements[0]).url == url
+
+
+def test_a_checkout_of_autogluon_supplies_all_its_packages(project):
+    Path("autogluon").mkdir()
+    folders = {
+        build.package: build.source_folder
+        for build in adapters.resolve_one("autogluon@autogluon").builds
+        if build.label
+    }
+    assert folders == {
+        f"autogluon-{part}": project / "autogluon" / part for part in ("common", "core", "features", "tabular")
+    }
+
+
+def test_an_unmet_python_version_is_refused(project):
+    with pytest.raises(UserError, match="requires Python >=4"):
+        adapters.resolve([write_adapter("one.py", '# /// script\n# requires-python = ">=4"\n# ///')])

@@ -1,6 +1,6 @@
+import copy
 import io
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -32,9 +32,9 @@ def test_commits_meet_every_verdict(run, main, tmp_path_factory, monkeypatch):
     files = [write_adapter(f"{name}.py", **lines) for name, lines in after.items()]
     table(seed=2).to_csv("u.csv", index=False)
     status, _, err = main("compare", "HEAD")
-    assert status == 2
+    assert status == 3
     assert "No run was made with the code of the working tree" in err
-    assert "To make it: python -m harness run --datasets t.csv,u.csv --adapters up.py," in err
+    assert err.splitlines()[0].endswith("python -m harness compare HEAD --run-missing")
 
     assert "-dirty-" in run(files, datasets="t.csv,u.csv", repeats=4).folder.name
     status, out, _ = main("compare", "HEAD", "--format", "json")
@@ -61,13 +61,11 @@ def test_commits_meet_every_verdict(run, main, tmp_path_factory, monkeypatch):
     assert not {"better", "worse"} & set(wide["verdict"])
 
     Path("same.py").write_text(Path("same.py").read_text() + "# edited")
-    edited = commit()
+    commit()
     git("revert", "--no-commit", "HEAD")
     commit()
-    assert f"git switch --detach {edited[:10]} && {{ python -m harness run" in main("compare", "HEAD~1", "HEAD")[2]
+    assert "harness compare 'HEAD~1' HEAD --run-missing" in main("compare", "HEAD~1", "HEAD")[2]
     folder = harness.load_run("HEAD").folder
-    shutil.copytree(folder, f"{folder}-2")
-    assert "Several runs fit HEAD" in main("compare", "HEAD", "HEAD")[2]
     assert "neither a run's folder nor a git revision" in main("compare", "nothing", folder)[2]
 
 
@@ -83,8 +81,10 @@ def test_of_several_runs_at_a_commit_the_one_with_the_same_settings_is_taken(run
     comparison = harness.compare("HEAD")
     assert (comparison.before.folder, comparison.rows["verdict"].tolist()) == (baseline.folder, ["worse"])
 
-    shutil.copytree(baseline.folder, "results/rival")
-    assert "Several runs fit HEAD" in main("compare", "HEAD")[2]
+    git("stash")
+    newest = run("one.py", repeats=3, fresh=True)
+    git("stash", "pop")
+    assert harness.compare("HEAD").before.folder == newest.folder
 
 
 def test_a_run_made_before_the_first_commit_belongs_to_it(run):
@@ -106,8 +106,8 @@ def test_a_change_that_git_cannot_see_is_never_compared_with_itself(run, main):
     Path("sign.txt").write_text("-1")
     run("one.py", repeats=3)
     status, _, err = main("compare", "HEAD")
-    assert status == 2
-    assert f"{folder}/earlier/1" in err
+    assert status == 3
+    assert f"harness compare {folder}/earlier/1 {folder}" in err
     assert main("compare", folder / "earlier/1", folder)[0] == 1
 
 
@@ -165,3 +165,96 @@ def test_verdicts_at_the_edges(rows, word, reason):
     (verdict,) = judge([rows], 0.002)
     assert verdict.word == word
     assert reason in verdict.reason
+
+
+@pytest.fixture(scope="module")
+def two_runs(tmp_path_factory):
+    """A calm run, and one of the same adapter's crash."""
+    folder = tmp_path_factory.mktemp("runs")
+    options = {"target": "label", "budget": 5, "repeats": 3}
+    return [
+        harness.run(table(), write_adapter(folder / name / "one.py", fit=fit), **options, out=folder / name / "out")
+        for name, fit in (("calm", "pass"), ("crash", CRASH))
+    ]
+
+
+def other_labels(info, scores):
+    info["datasets"]["table"]["labels"] = "fewer rows"
+
+
+def other_budget(info, scores):
+    info["settings"]["budget"], scores["budget"] = [9.0], 9.0
+
+
+def renamed(info, scores):
+    info["adapters"], scores["adapter"] = {"two": info["adapters"]["one"]}, "two"
+
+
+def simulated(info, scores):
+    info["datasets"], scores["dataset"] = {"table-sim": info["datasets"]["table"]}, "table-sim"
+
+
+def other_processor(info, scores):
+    for provenance in info["provenance"].values():
+        provenance["processor"] = "Z80"
+
+
+def one_repeat(info, scores):
+    info["settings"]["repeats"] = 1
+    scores.drop([1, 2], inplace=True)
+
+
+def killed_at_once(info, scores):
+    scores.drop(scores.index, inplace=True)
+
+
+def unfinished(info, scores):
+    scores.drop([2], inplace=True)
+    scores["auc"] += 0.7
+
+
+def disturbed(info, scores):
+    scores["disturbed"] = "other programs on its cores"
+
+
+GAPS = {
+    other_labels: "1 row not comparable. Pass --run-missing",
+    other_budget: "1 row not comparable",
+    renamed: "1 row missing. Restore what is missing, or pass --allow-gaps",
+    simulated: "1 row missing",
+    other_processor: "1 row timed on another processor. Pass --run-missing",
+    one_repeat: "1 row too short. Run both sides with --repeats 2",
+    killed_at_once: "1 row unfinished. Repeat the run's command",
+    unfinished: "1 row unfinished",
+    disturbed: "1 row disturbed",
+}
+
+
+def altered(run, change):
+    """The run's files with the change made, and any score 0.7 lower."""
+    info, scores = copy.deepcopy(run.info), run.scores.assign(auc=run.scores["auc"] - 0.7, job=list("abc"))
+    change(info, scores)
+    Path("altered").mkdir()
+    harness.Run(Path("altered"), info, scores).save()
+    return "altered"
+
+
+@pytest.mark.parametrize("change", GAPS)
+def test_a_row_that_was_not_compared_does_not_pass(two_runs, main, change):
+    sides = two_runs[0].folder, altered(two_runs[0], change)
+    status, out, _ = main("compare", *sides)
+    assert status == 3
+    assert out.startswith(f"Could not tell: {GAPS[change]}")
+    assert main("compare", *sides, "--format=csv")[2].startswith("Could not tell")
+    assert main("compare", *sides, "--allow-gaps")[0] == 0
+
+
+@pytest.mark.parametrize("change", [change for change in GAPS if change not in (killed_at_once, disturbed)])
+def test_a_new_failure_exits_1_whatever_else_changed(two_runs, main, change):
+    status, out, _ = main("compare", two_runs[0].folder, altered(two_runs[1], change), "--allow-gaps")
+    assert (status, out[:28]) == (1, "Failed: 1 row newly failing.")
+
+
+def test_two_runs_without_a_score_do_not_pass(two_runs):
+    calm, crash = two_runs
+    assert [harness.compare(*sides).status for sides in ((crash, crash), (crash, calm), (calm, calm))] == [3, 0, 0]

@@ -62,9 +62,11 @@ def make(folder, skills, repeats=3, budgets=(1,), classes=2, metric="auc", statu
     settings |= {"split": "grouped", "cores": cores, "memory_mb": 512, "fresh": False}
     machine = {"python": "3.12.1", "processor": "Abacus", "java": None, "packages": {"trees": "4.5.6"}}
     info = {"format": 2, "started": "2025-01-01", "command": "run", "commit": None, "dirty": False, "code": []} | info
-    info |= {"scoring": "s", "settings": settings, "datasets": {"<u>": dataset}}
-    info["adapters"] = {name: {"parameters": {}, "source": "c0de", "package": None, "shipped": True} for name in skills}
-    info["provenance"] = {"p": machine | {"files": {}, "pinned": True}}
+    info |= {"used": {}, "data": [], "loaders": [], "scoring": "s", "settings": settings, "datasets": {"<u>": dataset}}
+    info["adapters"] = {
+        name: {"parameters": {}, "source": "c0de", "package": None, "shipped": True, "builds": {}} for name in skills
+    }
+    info["provenance"] = {"p": machine | {"files": {}, "variables": {}, "pinned": True}}
     folder.mkdir(parents=True, exist_ok=True)
     results.Run(folder, info, results.table(rows)).save()
     return results.Run.load(folder)

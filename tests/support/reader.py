@@ -10,7 +10,7 @@ import sys
 import tomllib
 from pathlib import Path
 
-from helpers import ROOT, commit, git
+from helpers import ROOT, git
 
 import harness
 
@@ -24,6 +24,15 @@ _LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.
 def blocks(page):
     """The language, file name and text of each fenced block."""
     return [match.groups()[1:] for match in _BLOCK.finditer(page.read_text())]
+
+
+def workflow_commands():
+    """The harness's commands in the manual's CI workflow, for a pull request against `main`."""
+    ((_, _, text),) = blocks(ROOT / "docs/ci.md")
+    return [
+        shlex.split(line)
+        for line in re.findall(r"- run: python -m harness ([^>\n]+)", text.replace("${{ github.base_ref }}", "main"))
+    ]
 
 
 class Reader(contextlib.ExitStack):
@@ -44,12 +53,8 @@ class Reader(contextlib.ExitStack):
             for line in text.replace("\\\n", " ").splitlines():
                 self.line(line)
         elif language == "yaml":
-            steps = re.findall(r"- run: ([^>\n]+)", text.replace("origin/${{ github.base_ref }}", "HEAD"))
-            # The workflow starts from a committed run, and a pull request's change.
-            self.line(next(step for step in steps if "harness run" in step))
-            commit()
-            for step in ["# edit", *steps]:
-                self.line(step)
+            # `test_gate.py` plays the workflow, in a repository that holds a framework.
+            assert len(workflow_commands()) == 2
         else:
             assert language == "text", f"Nothing would test this block:\n{text}"
 

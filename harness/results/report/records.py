@@ -47,7 +47,7 @@ def failures(run: Run, logs: bool) -> Iterator[Failure]:
             if job["status"] not in FAILURES:
                 yield Failure(job, None, "")
             elif not logs:
-                yield Failure(job, None, "A log may quote the data, so only `harness report --logs` shows it.")
+                yield Failure(job, None, "A log may quote the data, so only a report made with --logs shows it.")
             elif shown == _LOGS:
                 yield Failure(job, None, f"Only the first {_LOGS} logs of an adapter on a dataset are shown.")
             else:

@@ -1,0 +1,177 @@
+"""Makes the runs that a comparison lacks, on this machine, each with the other side's options and data."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import plugins
+from harness.data.download import data_folder
+from harness.errors import CannotTell
+from harness.jobs import adapters, pins, worktree
+from harness.jobs.environment import Interpreter
+from harness.jobs.invocation import Invocation
+from harness.jobs.overrides import Overrides
+from harness.results import folder as results
+from harness.results import locate, revisions
+from harness.results.folder import RESULTS, Run
+from harness.results.leaderboard import versions
+from harness.results.locate import Side
+from harness.results.revisions import Tree
+from harness.text import command, notice
+
+
+@dataclass(frozen=True, eq=False)
+class _Model:
+    """The run whose options and data a missing one gets, and the tree that has that data."""
+
+    run: Run
+    tree: Tree | None
+
+
+def complete_pair(a: Side, b: Side) -> tuple[Run, Run]:
+    """The two runs of a comparison. A side that is named by its folder is taken as it is."""
+    before_folder, after_folder = locate.best_pair(a, b)
+    if after_folder and (b.tree is None or _is_made_of(b.tree, b.load(after_folder))):
+        after = b.load(after_folder)
+    elif b.tree:
+        if a.tree is None and before_folder:
+            model = _Model(a.load(before_folder), None)
+        elif found := after_folder or max(locate.all_runs(), key=results.last_used, default=None):
+            model = _Model(Run.load(found), b.tree)
+        else:
+            raise CannotTell(f"There is no run to take the options from. Make one first, with `{command('run')}`.")
+        after = _make(b, model)
+
+    candidates = [a.load(folder) for folder in a.runs]
+    # The same command once gave more datasets, as before a download failed. A new baseline would hide their loss.
+    same_command = (
+        one for one in candidates if one.info["command"] == after.info["command"] and one.folder != after.folder
+    )
+    if (last := next(same_command, None)) and last.info["datasets"].keys() - after.info["datasets"].keys():
+        return last, after
+    for before in candidates:
+        if a.tree is None or (_is_made_of(a.tree, before) and _is_like(before, after)):
+            return before, after
+    before = _make(a, _Model(after, b.tree))
+    results.mark_used(after.folder)
+    return before, after
+
+
+def _is_made_of(tree: Tree, run: Run) -> bool:
+    """Whether the run is whole, undisturbed, and of exactly this code."""
+    whole = len(run.scores) == run.planned and (run.scores["disturbed"] == "").all()
+    same_files = all(
+        tree.state(name) == state for name, state in (run.info["used"] or {}).items() if name not in run.info["data"]
+    )
+    return bool(whole) and tree.code in run.info["code"] and same_files
+
+
+def _is_like(run: Run, other: Run) -> bool:
+    """Whether it has the other's options, data and processor."""
+
+    def facts(one: Run) -> list[object]:
+        data = {name: (one.info["used"] or {}).get(name) for name in one.info["data"]}
+        labels = {name: dataset["labels"] for name, dataset in one.info["datasets"].items()}
+        processors = {provenance["processor"] for provenance in one.info["provenance"].values()}
+        return [locate.terms(one.info), data, labels, processors]
+
+    return facts(run) == facts(other) and run.info["settings"]["repeats"] >= other.info["settings"]["repeats"]
+
+
+def _make(side: Side, model: _Model) -> Run:
+    assert side.tree
+    invocation = Invocation.of(model.run)
+    notice(f"Making the run of {side}, with the options of {model.run.folder}")
+    here = side.tree.root / invocation.folder
+    if side.tree.is_working:
+        return _run(side, invocation.options, here, here, {})
+    with worktree.checked_out(side.tree) as root:
+        original, there = side.tree.root, root / invocation.folder
+        for name in model.run.info["data"]:
+            worktree.replace(name, model.tree, original, root)
+        # A dataset's definition is code, and is the revision's own if that has one.
+        worktree.link(model.run.info["loaders"], original, root)
+        _share_results(here / RESULTS, there / RESULTS)
+        overrides = Overrides(str(original), str(root), dict(_requirements(side.tree, model, root)))
+        options = {name: overrides.moved(value) for name, value in invocation.options.items()}
+        if "adapters" in options:
+            present = [spec for spec in plugins.split_specs(options["adapters"]) if _exists(spec, here, there)]
+            if not present:
+                raise CannotTell(f"{side} has none of these adapters. Compare with a run that has its own.")
+            options["adapters"] = ",".join(present)
+        variables = {"PYTHONPATH": _search_path(overrides), "HARNESS_DATA": str(data_folder().resolve())}
+        return _run(side, options, there, here, variables | overrides.as_environment())
+
+
+def _run(side: Side, options: Mapping[str, str], folder: Path, home: Path, variables: Mapping[str, str]) -> Run:
+    """In a process of its own, since the folder may hold another harness. The run appears in `home`'s results."""
+    arguments = [sys.executable, "-m", "harness", "run", *(f"--{name}={value}" for name, value in options.items())]
+    environment = {
+        name: value for name, value in (os.environ | dict(variables)).items() if value or name != "PYTHONPATH"
+    }
+    # In a session of its own it gets each Ctrl-C once, from here.
+    with subprocess.Popen(
+        arguments, cwd=folder, env=environment, stdout=subprocess.DEVNULL, start_new_session=True
+    ) as run:
+        try:
+            run.wait()
+        except BaseException:
+            run.send_signal(signal.SIGTERM)
+            run.wait()
+            raise
+    if run.returncode not in (0, 1):
+        raise CannotTell(f"The run of {side} could not be made. Mend what it names above, or compare two folders.")
+    return Run.load(Path(os.path.relpath(max(results.runs(home / RESULTS), key=results.last_used))))
+
+
+def _share_results(real: Path, in_checkout: Path) -> None:
+    """So that the run reuses the user's jobs, and outlives the checkout."""
+    real.mkdir(exist_ok=True)
+    in_checkout.parent.mkdir(parents=True, exist_ok=True)
+    if os.path.lexists(in_checkout):
+        in_checkout.rename(in_checkout.with_name(".committed-results"))
+    in_checkout.symlink_to(real)
+
+
+def _exists(spec: str, here: Path, there: Path) -> bool:
+    """False for an adapter that the user's tree has and the revision does not."""
+    name = adapters.split_build(plugins.parse(spec)[0])[0]
+    files = [name] if name.endswith(".py") else [f"adapters/{name}.py", f"adapters/{name.replace('-', '_')}.py"]
+    return any((there / file).is_file() for file in files) or not any((here / file).is_file() for file in files)
+
+
+def _requirements(tree: Tree, model: _Model, root: Path) -> Iterator[tuple[str, list[str]]]:
+    """For each adapter, the packages of its own that the revision pins otherwise, or must build from its own files."""
+    other = model.tree or Tree.working()
+    assert other
+    wanted = {name: f"{name}=={version}" for name, version in pins.differing(tree, other).items()}
+    for package, checkout in Interpreter.current().checkouts().items():
+        name = tree.name(checkout.folder)
+        if name and (not checkout.editable or _has_extensions(checkout.folder)):
+            wanted[package] = f"{package} @ {(root / name).as_uri()}"
+    for adapter, jobs in model.run.scores.groupby("adapter"):
+        used = versions(model.run, jobs.to_dict("records"))
+        if lines := [line for package, line in wanted.items() if package in used]:
+            yield str(adapter), lines
+
+
+def _has_extensions(folder: Path) -> bool:
+    compiled = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", "*.so", ":!*-packages/*"]
+    return bool(revisions.paths("-C", folder, *compiled))
+
+
+def _search_path(overrides: Overrides) -> str:
+    """PYTHONPATH for the checkout. An editable package of the repository would still be the user's working copy."""
+    current = Interpreter.current()
+    inherited = [str(Path(one).resolve()) for one in os.environ.get("PYTHONPATH", "").split(os.pathsep) if one]
+    compiled = [one.folder for one in current.checkouts().values() if one.editable and _has_extensions(one.folder)]
+    editable = [
+        str(folder)
+        for folder in current.source_folders()
+        if folder.is_relative_to(overrides.original) and not any(map(folder.is_relative_to, compiled))
+    ]
+    return os.pathsep.join(dict.fromkeys(map(overrides.moved, [*inherited, *editable])))

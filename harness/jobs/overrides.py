@@ -1,0 +1,46 @@
+"""What `compare --run-missing` tells the run that it starts in another revision's checkout.
+
+It travels in a variable and not as an option, since that revision may hold an older harness.
+"""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from harness.cache import contents
+
+_VARIABLE = "HARNESS_OVERRIDES"
+
+
+@dataclass(frozen=True)
+class Overrides:
+    #: The root of the user's repository, and that of the checkout which stands in for it.
+    original: str = ""
+    checkout: str = ""
+    #: For an adapter's row, the packages that the revision has otherwise than they are installed.
+    requirements: dict[str, list[str]] = field(default_factory=dict)
+
+    @classmethod
+    def from_environment(cls) -> "Overrides":
+        return cls(**json.loads(os.environ.get(_VARIABLE, "{}")))
+
+    def as_environment(self) -> dict[str, str]:
+        return {_VARIABLE: json.dumps(asdict(self))}
+
+    def moved(self, text: str) -> str:
+        """With each absolute path or `file:` address that leads into the repository leading into the checkout."""
+        if not self.original:
+            return text
+        forms = {Path(self.original).as_uri(): Path(self.checkout).as_uri(), self.original: self.checkout}
+        pattern = rf"(?<![\w/.-])(?:{'|'.join(map(re.escape, forms))})(?![\w.@-])"
+        return re.sub(pattern, lambda found: forms[found[0]], text)
+
+    def read_outside_checkout(self, files: Mapping[str, str]) -> str | None:
+        """Names one of a job's files that is the user's copy, read by its absolute path, and differs in the checkout."""
+        for name, state in files.items() if self.original else ():
+            if (twin := self.moved(name)) != name and Path(twin).is_file() and contents.state(Path(twin)) != state:
+                return name
+        return None
