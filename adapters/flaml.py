@@ -40,6 +40,7 @@ _LEARNERS = ("lgbm", "rf", "xgboost", "extra_tree", "xgb_limitdepth", "sgd", "ca
 _UNSTRATIFIED_GROUPS = 100
 #: The solver of `lrl1` cannot be interrupted, so a trial of it starts only if it would end in time at this speed.
 _SAGA_SECONDS_PER_CELL = 2e-6
+_BYPASSED = "This FLAML no longer calls the private methods by which the adapter keeps it to the budget."
 
 
 class Flaml(Adapter):
@@ -90,7 +91,7 @@ class Flaml(Adapter):
                 **validation,
             )
         if self.automl.hooks_called != {"_search_sequential", "_select_estimator"}:
-            raise Skip("This FLAML no longer calls the private methods by which the adapter keeps it to the budget.")
+            raise Skip(_BYPASSED)
         # FLAML raises nothing without a model, and swaps a learner that runs out of time for a constant.
         model = self.automl.model
         if model is None or not math.isfinite(self.automl.best_loss) or isinstance(model.estimator, DummyClassifier):
@@ -145,6 +146,8 @@ class _RefitInBudget(AutoML):
 
     def _select_estimator(self, estimator_list: list[str]) -> str | None:
         """Called before each trial. Leaves time to refit the best so far, and the trial's own model should it win."""
+        if not self.hooks_called:
+            raise Skip(_BYPASSED)
         self.hooks_called |= {"_select_estimator"}
         state = self._state
         state.time_from_start = time.time() - self._start_time_flag

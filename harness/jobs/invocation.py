@@ -32,8 +32,12 @@ class Invocation:
             found = cls(**json.loads((run.folder / _FILE).read_bytes()))
         if not found.repeatable:
             raise CannotTell(f"{run.folder} was made from a DataFrame. Save that as a file, and run on the file.")
-        settings = {name: str(run.info["settings"][name]) for name in ("cores", "repeats")}
-        return cls(found.options | settings, found.folder)
+        # These decide whether two runs can be compared, and may have come from a default or a `--config` file.
+        settings = run.info["settings"]
+        terms = {
+            name.replace("_", "-"): str(settings[name]) for name in ("cores", "repeats", "seed", "test_size", "split")
+        }
+        return cls(found.options | terms | {"budget": ",".join(map(str, settings["budget"]))}, found.folder)
 
     def save(self, run_folder: Path) -> None:
         files.write(run_folder / _FILE, json.dumps(asdict(self)))

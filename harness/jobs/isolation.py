@@ -19,10 +19,13 @@ from packaging.requirements import Requirement
 
 from harness.adapter import Skip
 from harness.cache.contents import cache_folder
+from harness.cache.project import Project, Reach
 from harness.fingerprint import fingerprint
 from harness.jobs.adapters import AdapterSpec
 from harness.jobs.builds import Build, InstallFailed, identify
 from harness.jobs.environment import Interpreter
+from harness.results import revisions
+from harness.results.folder import RESULTS
 from harness.text import notice
 
 #: What a worker and `harness.toolkit` import.
@@ -91,20 +94,38 @@ def _installable(build: Build, wheels: Path) -> str:
     config = wheels / "setuptools.cfg"
     config.write_text(f"[build]\nbuild_base = {wheels / 'build'}\n[egg_info]\negg_base = {wheels}\n")
     options = ["--wheel", "--python", sys.executable, "--out-dir", wheels]
-    _uv("build", *map(str, options), build.source_folder, DIST_EXTRA_CONFIG=str(config))
-    shutil.rmtree(wheels / "build", ignore_errors=True)
+    source = build.source_folder
+    if (source / RESULTS).is_dir():
+        source = _copy_without_results(source, wheels / "source")
+    _uv("build", *map(str, options), source, DIST_EXTRA_CONFIG=str(config))
+    for made in ("build", "source"):
+        shutil.rmtree(wheels / made, ignore_errors=True)
     requirement = Requirement(build.requirement)
     requirement.url = next(wheels.glob("*.whl")).as_uri()
     return str(requirement)
 
 
+def _copy_without_results(source: Path, copy: Path) -> Path:
+    """setuptools takes each folder at a project's root for a package, and refuses to choose between two."""
+    if (source / ".git").exists():
+        # Versions are often read from git.
+        revisions.git("clone", "--shared", "--no-checkout", source, copy)
+        revisions.git("-C", copy, "reset")
+    for file in (
+        Path(one.path) for one in Project(source, frozenset([str(source / RESULTS)])).files(source, Reach.ALL)
+    ):
+        (target := copy / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(file, target)
+    return copy
+
+
 def _uv(*arguments: str | Path, **variables: str) -> None:
-    command = [uv.find_uv_bin(), "--quiet", "--color=never", "--no-python-downloads", *arguments]
+    command = [uv.find_uv_bin(), "--no-progress", "--color=never", "--no-python-downloads", *arguments]
     try:
         subprocess.run(
             command, env=os.environ | variables, capture_output=True, text=True, check=True, timeout=_DEADLINE
         )
     except subprocess.CalledProcessError as error:
-        raise InstallFailed(" ".join(error.stderr.split())[:600]) from None
+        raise InstallFailed(" ".join(error.stderr.split())[-1500:]) from None
     except subprocess.TimeoutExpired:
         raise InstallFailed(f"uv took over {_DEADLINE} s") from None

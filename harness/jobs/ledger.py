@@ -30,7 +30,7 @@ def describe(settings: Settings, suite: Suite, usage: Usage) -> dict[str, Any]:
         "code": [usage.tree.code] if usage.tree else [],
         "used": {},
         "data": usage.names(suite.data),
-        "loaders": usage.names(suite.loaders),
+        "loaders": usage.names(filter(None, [*suite.loaders, suite.config])),
         "scoring": grading.code(),
         "settings": {
             **{name: getattr(settings, name) for name in ("grace", "repeats", "seed", "test_size", "split", "fresh")},

@@ -12,16 +12,16 @@ from harness import plugins
 from harness.data.download import data_folder
 from harness.errors import CannotTell
 from harness.jobs import adapters, pins, worktree
-from harness.jobs.environment import Interpreter
+from harness.jobs.environment import Checkout, Interpreter
 from harness.jobs.invocation import Invocation
 from harness.jobs.overrides import Overrides
 from harness.results import folder as results
 from harness.results import locate, revisions
-from harness.results.folder import RESULTS, Run
+from harness.results.folder import NO_JOB, RESULTS, Run
 from harness.results.leaderboard import versions
 from harness.results.locate import Side
 from harness.results.revisions import Tree
-from harness.text import command, notice
+from harness.text import notice
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,9 @@ def complete_pair(a: Side, b: Side) -> tuple[Run, Run]:
         elif found := after_folder or max(locate.all_runs(), key=results.last_used, default=None):
             model = _Model(Run.load(found), b.tree)
         else:
-            raise CannotTell(f"There is no run to take the options from. Make one first, with `{command('run')}`.")
+            raise CannotTell(
+                "There is no run under results/ here to take the options from. Make one, or name its folder."
+            )
         after = _make(b, model)
 
     candidates = [a.load(folder) for folder in a.runs]
@@ -64,6 +66,7 @@ def complete_pair(a: Side, b: Side) -> tuple[Run, Run]:
 def _is_made_of(tree: Tree, run: Run) -> bool:
     """Whether the run is whole, undisturbed, and of exactly this code."""
     whole = len(run.scores) == run.planned and (run.scores["disturbed"] == "").all()
+    whole = whole and not ((run.scores["status"] == "error") & (run.scores["job"] == NO_JOB)).any()
     same_files = all(
         tree.state(name) == state for name, state in (run.info["used"] or {}).items() if name not in run.info["data"]
     )
@@ -93,13 +96,15 @@ def _make(side: Side, model: _Model) -> Run:
         original, there = side.tree.root, root / invocation.folder
         for name in model.run.info["data"]:
             worktree.replace(name, model.tree, original, root)
-        # A dataset's definition is code, and is the revision's own if that has one.
+        # A dataset's definition and a `--config` file are part of a change, so the revision keeps its own.
         worktree.link(model.run.info["loaders"], original, root)
         _share_results(here / RESULTS, there / RESULTS)
         overrides = Overrides(str(original), str(root), dict(_requirements(side.tree, model, root)))
         options = {name: overrides.moved(value) for name, value in invocation.options.items()}
         if "adapters" in options:
-            present = [spec for spec in plugins.split_specs(options["adapters"]) if _exists(spec, here, there)]
+            renamed = {root / new: root / old for new, old in _renames(side.tree, model.tree).items()}
+            specs = (_in_revision(spec, here, there, renamed) for spec in plugins.split_specs(options["adapters"]))
+            present = list(filter(None, specs))
             if not present:
                 raise CannotTell(f"{side} has none of these adapters. Compare with a run that has its own.")
             options["adapters"] = ",".join(present)
@@ -137,11 +142,25 @@ def _share_results(real: Path, in_checkout: Path) -> None:
     in_checkout.symlink_to(real)
 
 
-def _exists(spec: str, here: Path, there: Path) -> bool:
-    """False for an adapter that the user's tree has and the revision does not."""
+def _renames(tree: Tree, other: Tree | None) -> dict[str, str]:
+    """For each Python file of the other side that git takes to be renamed, its name in `tree`."""
+    commits = [str(tree.commit), *([] if other is None or other.is_working else [str(other.commit)])]
+    options = ["-z", "--name-status", "--find-renames=30%", "--diff-filter=R"]
+    fields = revisions.paths(
+        "-C", tree.root, "diff-index" if len(commits) == 1 else "diff-tree", "-r", *options, *commits, "--", "*.py"
+    )
+    return dict(zip(fields[2::3], fields[1::3], strict=True))
+
+
+def _in_revision(spec: str, here: Path, there: Path, renamed: Mapping[Path, Path]) -> str | None:
+    """The adapter as the revision has it. None for one that only the user's tree has."""
     name = adapters.split_build(plugins.parse(spec)[0])[0]
     files = [name] if name.endswith(".py") else [f"adapters/{name}.py", f"adapters/{name.replace('-', '_')}.py"]
-    return any((there / file).is_file() for file in files) or not any((here / file).is_file() for file in files)
+    if any((there / file).is_file() for file in files):
+        return spec
+    if old := next(filter(None, (renamed.get(Path(os.path.normpath(there / file))) for file in files)), None):
+        return os.path.relpath(old, there) + spec.removeprefix(name)
+    return None if any((here / file).is_file() for file in files) else spec
 
 
 def _requirements(tree: Tree, model: _Model, root: Path) -> Iterator[tuple[str, list[str]]]:
@@ -151,7 +170,7 @@ def _requirements(tree: Tree, model: _Model, root: Path) -> Iterator[tuple[str, 
     wanted = {name: f"{name}=={version}" for name, version in pins.differing(tree, other).items()}
     for package, checkout in Interpreter.current().checkouts().items():
         name = tree.name(checkout.folder)
-        if name and (not checkout.editable or _has_extensions(checkout.folder)):
+        if name and _needs_building(package, checkout):
             wanted[package] = f"{package} @ {(root / name).as_uri()}"
     for adapter, jobs in model.run.scores.groupby("adapter"):
         used = versions(model.run, jobs.to_dict("records"))
@@ -159,19 +178,25 @@ def _requirements(tree: Tree, model: _Model, root: Path) -> Iterator[tuple[str, 
             yield str(adapter), lines
 
 
-def _has_extensions(folder: Path) -> bool:
+def _needs_building(package: str, checkout: Checkout) -> bool:
+    """False for an editable package that Python can import from another copy of its folder as that is."""
+    providers = Interpreter.current().environment().providers
+    modules = [name for name, each in providers.items() if any(one.startswith(f"{package}==") for one in each)]
+    places = [checkout.folder, checkout.folder / "src"]
+    own = (name for name in modules if name.isidentifier() and not name.startswith("_"))
+    plain = all(any((place / name).is_dir() or (place / f"{name}.py").is_file() for place in places) for name in own)
     compiled = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", "*.so", ":!*-packages/*"]
-    return bool(revisions.paths("-C", folder, *compiled))
+    return not checkout.editable or not plain or bool(revisions.paths("-C", checkout.folder, *compiled))
 
 
 def _search_path(overrides: Overrides) -> str:
     """PYTHONPATH for the checkout. An editable package of the repository would still be the user's working copy."""
     current = Interpreter.current()
     inherited = [str(Path(one).resolve()) for one in os.environ.get("PYTHONPATH", "").split(os.pathsep) if one]
-    compiled = [one.folder for one in current.checkouts().values() if one.editable and _has_extensions(one.folder)]
+    built = [one.folder for name, one in current.checkouts().items() if one.editable and _needs_building(name, one)]
     editable = [
         str(folder)
         for folder in current.source_folders()
-        if folder.is_relative_to(overrides.original) and not any(map(folder.is_relative_to, compiled))
+        if folder.is_relative_to(overrides.original) and not any(map(folder.is_relative_to, built))
     ]
     return os.pathsep.join(dict.fromkeys(map(overrides.moved, [*inherited, *editable])))

@@ -39,7 +39,7 @@ class Overrides:
         return re.sub(pattern, lambda found: forms[found[0]], text)
 
     def read_outside_checkout(self, files: Mapping[str, str]) -> str | None:
-        """Names one of a job's files that is the user's copy, read by its absolute path, and differs in the checkout."""
+        """Names a file that a job read from the user's tree, by its absolute path, and that differs in the checkout."""
         for name, state in files.items() if self.original else ():
             if (twin := self.moved(name)) != name and Path(twin).is_file() and contents.state(Path(twin)) != state:
                 return name

@@ -10,7 +10,7 @@ from harness.results import revisions
 from harness.results.revisions import Tree
 
 _PIN_FILE = re.compile(
-    r"(.*/)?((constraints|requirements)[^/]*\.txt|pyproject\.toml|(uv|poetry|pdm)\.lock|pylock\.toml)"
+    r".*(constraints|requirements).*\.(txt|in)|(.*/)?(pyproject\.toml|setup\.(py|cfg)|(uv|poetry|pdm)\.lock|pylock\.toml)"
 )
 _PIN = re.compile(r"""(?m)(?:^|["'])\s*([A-Za-z0-9][\w.-]*)(?:\[[^\]]*\])?\s*==\s*(\d[\w.+!]*)(?![\w.*])""")
 

@@ -69,7 +69,10 @@ class _Runner:
         self._host, self._store, self.ledger, self._fresh = host, store, ledger, fresh
         self._marks = FreshMarks(RESULTS)
         # Datasets and adapters count by their own fingerprints, and only for their own jobs.
-        sources = [*filter(None, (one.file for one in suite.adapters)), *plugins.find("datasets").values()]
+        sources = [
+            *filter(None, (suite.config, *(one.file for one in suite.adapters))),
+            *plugins.find("datasets").values(),
+        ]
         sources += [path for path in suite.loaders if path.suffix == ".py"]
         counted = frozenset(str(path.resolve()) for path in (*suite.data, *sources, data_folder()))
         self._obstacles = {one: host.prepare(one, one.project.without(counted)) for one in suite.adapters}

@@ -38,10 +38,11 @@ class Suite:
     settings: Settings
     adapters: list[AdapterSpec]
     tasks: list[Task]
-    #: The tables that its datasets come from, and its `--config` file.
+    #: The tables that its datasets come from.
     data: list[Path]
     #: The other files that loading its datasets takes, such as their definitions.
     loaders: list[Path]
+    config: Path | None
     #: The command that makes the same run, without secrets or absolute paths.
     command: str
     #: Its options as they would be typed, or None if a table came from Python's memory.
@@ -70,15 +71,15 @@ def read(given: Mapping[str, Any]) -> Suite:
 
     specs = [source for _, source, _ in wanted if isinstance(source, str)] if wanted else [task.name for task in tasks]
     data, loaders = _dataset_files(specs, read)
-    typed = _typed(given | {"adapters": options["adapters"]} if "adapters" in options else given)
     return Suite(
         checked,
         chosen,
         tasks,
-        data=[*data, config.resolve()] if config else data,
+        data=data,
         loaders=loaders,
+        config=config and config.resolve(),
         command=_command(_typed(given, private=False)),
-        typed=typed if len(specs) == len(tasks) else None,
+        typed=_typed(given) if len(specs) == len(tasks) else None,
         scheduler=options.get("scheduler"),
     )
 

@@ -19,7 +19,9 @@ class Usage:
         #: The `Tree.state` of each file or folder that is used. Git has no say in what it ignores, so that is left out.
         self.used: dict[str, str] = {}
         self._copies = {name: one.folder for name, one in Interpreter.current().checkouts().items() if not one.editable}
-        self._note([*suite.data, *suite.loaders, *filter(None, (adapter.file for adapter in suite.adapters))])
+        self._note(
+            filter(None, [*suite.data, *suite.loaders, suite.config, *(adapter.file for adapter in suite.adapters)])
+        )
         built = (build.source_folder for adapter in suite.adapters for build in adapter.builds)
         self._note([Path(harness.__file__).resolve().parent, *filter(None, built)], ending="/")
 

@@ -14,6 +14,7 @@ from harness.results.revisions import Tree
 
 #: So many of the folders above the repository are mirrored, for paths such as `../data`.
 _LEVELS = 3
+_COPIED_BYTES = 2**20
 
 
 @contextlib.contextmanager
@@ -45,12 +46,16 @@ def ignored(root: Path) -> list[str]:
     return [name for name in (name.rstrip("/") for name in names) if not name.endswith(made) and name != "build"]
 
 
-def link(names: Iterable[str], original: Path, checkout: Path) -> None:
+def link(names: Iterable[str], original: Path, checkout: Path, copy_small: bool = True) -> None:
     """Lends the user's files to the checkout, where it has none of that name."""
     for name in names:
         if not os.path.lexists(checkout / name):
             (checkout / name).parent.mkdir(parents=True, exist_ok=True)
-            (checkout / name).symlink_to(original / name)
+            # A build may write a small file anew, such as one that holds its version.
+            if copy_small and (original / name).is_file() and (original / name).stat().st_size < _COPIED_BYTES:
+                shutil.copy2(original / name, checkout / name)
+            else:
+                (checkout / name).symlink_to(original / name)
 
 
 def replace(name: str, source: Tree | None, original: Path, checkout: Path) -> None:
@@ -76,7 +81,12 @@ def _mirror(root: Path, place: Path) -> Path:
         if folder != folder.parent:
             place.mkdir(exist_ok=True)
             with contextlib.suppress(PermissionError):
-                link((entry.name for entry in folder.parent.iterdir() if entry != folder), folder.parent, place)
+                link(
+                    (entry.name for entry in folder.parent.iterdir() if entry != folder),
+                    folder.parent,
+                    place,
+                    copy_small=False,
+                )
             place /= folder.name
     return place if place.name == root.name else place / "checkout"
 

@@ -170,6 +170,6 @@ def _refuse_if_replaced(run: Run) -> None:
 
 def _remedy(a: Side, b: Side) -> str:
     if not all_runs() and a.tree and b.tree:
-        return f"Make one with `{command('run')}` and your options, then add --run-missing."
+        return "Make a run of the working tree, and then add --run-missing."
     named = (str(side) for side in (a, b) if side.given is not None)
     return f"To make what is missing: {command('compare', *named, '--run-missing')}"

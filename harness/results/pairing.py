@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from harness.results.folder import FAILURES, Run
+from harness.results.folder import FAILURES, NO_JOB, Run
 from harness.results.gate import Gap
 from harness.results.standings import Job, jobs_by_row
 
@@ -70,6 +70,11 @@ def unpaired(before: RowJobs | None, after: RowJobs | None) -> Unpaired | None:
             return Unpaired("not comparable", "skipped in both", Gap.UNSCORED)
         return Unpaired("added", "was skipped" if before else "skipped" if after.skipped else "", after.gap)
 
+    # A job that never began, as after a failed install, is no result to improve on.
+    if any(job["job"] == NO_JOB for job in before.failed if job["status"] == "error"):
+        crashed = [job for job in after.failed if job["job"] != NO_JOB]
+        reason = f"the baseline never ran: {before.failed[0]['message']}"
+        return _newly_failing(after, crashed[0]) if crashed else Unpaired("not comparable", reason, Gap.UNSCORED)
     obstacle = _obstacle(before, after)
     # Where splits cannot be matched, a failure is new if the row fails more often than it did.
     unmatched = [job for job in after.failed if obstacle or job["repeat"] not in before.jobs]

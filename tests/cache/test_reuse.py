@@ -88,6 +88,7 @@ def test_files_packages_and_java_count_for_the_adapters_that_use_them(run, proje
     assert rerun(run(adapters, repeats=1, out="results/2")) == ["jvm", "packaged", "parent"]
 
 
+@pytest.mark.two_cores
 def test_settings_data_and_processor_count(run, monkeypatch, capsys):
     def planned(adapter="one.py", **options):
         run(adapter, dry_run=True, **options)
@@ -262,7 +263,7 @@ def test_adapters_that_keep_logs_caches_and_temporary_files_settle(run, capsys):
     adapters = [write_adapter(f"{name}.py", top=top, fit=fit) for name, fit in fits.items()]
     assert set(run(adapters, budget=30).scores["status"]) == {"ok"}
     run(adapters, budget=30, dry_run=True)
-    assert "8 finished, 0 to run" in capsys.readouterr().err
+    assert "8 finished, 0 to run" in (told := capsys.readouterr().err), told
 
 
 def test_a_checkpoint_that_compiled_code_writes_does_not_end_the_run(run, capsys):

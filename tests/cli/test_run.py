@@ -102,6 +102,7 @@ def test_a_config_file_works_from_another_folder(project, main):
     assert "'leak'" in out
 
 
+@pytest.mark.two_cores
 @pytest.mark.skipif(resources.usable_cores() < 2, reason="needs two cores")
 def test_two_jobs_run_at_once_on_disjoint_cores(run, project):
     fit = """

@@ -15,7 +15,7 @@ import harness
 from harness import UserError
 from harness.jobs import plan, resources
 
-pytestmark = pytest.mark.skipif(resources.usable_cores() < 2, reason="needs two cores")
+pytestmark = [pytest.mark.two_cores, pytest.mark.skipif(resources.usable_cores() < 2, reason="needs two cores")]
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 METRICS = ["adapter", "repeat", "status", "auc", "kappa", "map", "logloss"]
 

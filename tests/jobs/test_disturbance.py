@@ -182,13 +182,9 @@ def test_a_disk_that_fills_up_under_np_save_disturbs_the_job(project, outside):
 @pytest.mark.skipif(not shutil.which("java"), reason="needs Java")
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
 def test_a_kill_of_h2os_jvm_is_not_h2os_failure(project, number):
-    def jvm():
-        return next((one for one in workers() if "-jar" in one.cmdline() and one.net_connections()), None)
-
     with running("--adapters=h2o", "--repeats=1", "--budget=60") as run:
-        server = until(jvm)
         until(lambda: list(Path(os.environ["TMPDIR"]).glob("*/*/work/*.parquet")))
-        server.send_signal(number)
+        next(one for one in workers() if one.name() == "java").send_signal(number)
         line = next(line for line in run.stderr if line.startswith("[1/"))
     assert "disturbed" in line
     assert "a kill from outside, and runs again" in line

@@ -32,6 +32,7 @@ def test_shares_are_disjoint_and_never_oversubscribe():
         resources.shares(memory_mb=resources.memory_limit_mb() + 1)
 
 
+@pytest.mark.two_cores
 @pytest.mark.skipif(sys.platform != "linux" or resources.usable_cores() < 2, reason="needs two cores and affinity")
 def test_under_a_quota_a_job_takes_an_idle_core_and_not_the_hosts_first(monkeypatch):
     def claimed():

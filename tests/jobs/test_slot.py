@@ -121,6 +121,7 @@ def test_pages_that_forked_children_share_count_once(job):
 
 
 @linux
+@pytest.mark.two_cores
 def test_cores_are_enforced_even_on_a_job_that_asks_for_more(job):
     fit = f"""
         child = subprocess.check_output(["nproc"], env={{}})

@@ -161,12 +161,12 @@ def test_the_baseline_does_not_run_on_the_package_that_is_installed_for_the_chan
     if how == "pinned":
         subprocess.run([uv.find_uv_bin(), "build", "--quiet", "--wheel", "--out-dir", outside, source], check=True)
         monkeypatch.setenv("UV_FIND_LINKS", str(outside))
-        Path("constraints.txt").write_text("tinyml==1.0\n")
+        Path("benchmark-requirements.txt").write_text("tinyml==1.0\n")
     commit()
 
     source = write_checkout(source, BAD, version="2.0")
     if how == "pinned":
-        Path("constraints.txt").write_text("tinyml==2.0\n")
+        Path("benchmark-requirements.txt").write_text("tinyml==2.0\n")
     site = outside / "site-packages"
     subprocess.run(
         [uv.find_uv_bin(), "pip", "install", "--quiet", "--python", sys.executable, "--target", site, source],
@@ -231,3 +231,42 @@ def test_ctrl_c_leaves_the_working_tree_and_the_index_alone(run, outside):
         os.killpg(process.pid, signal.SIGINT)
     assert (process.returncode, state()) == (130, before)
     assert (workers(), scratch_folders()) == ([], [])
+
+
+def test_a_change_to_the_config_file_is_part_of_the_change(project, main):
+    git("init", "--quiet")
+    write_adapter("one.py")
+    config = 'adapters = {}\ndatasets = ["t.csv"]\ntarget = "label"\nrepeats = 3\nbudget = {}'
+    Path("suite.toml").write_text(config.format(["one.py:scale=1", "constant"], 5))
+    commit()
+    Path("suite.toml").write_text(config.format(["one.py:scale=-1"], 6))
+    main("run", "--config=suite.toml")
+    rows = harness.compare("HEAD", run_missing=True).rows
+    assert rows[["adapter", "verdict"]].to_numpy().tolist() == [["one:scale=-1", "worse"], ["constant", "removed"]]
+
+
+def test_a_moved_adapter_is_compared_with_its_former_self_and_ignored_files_stay_as_they_are(run):
+    git("init", "--quiet")
+    Path(".gitignore").write_text("made.txt")
+    write_adapter("one.py", fit="Path(__file__).with_name('made.txt').write_text('baseline')")
+    commit()
+    Path("one.py").unlink()
+    Path("made.txt").write_text("mine")
+    write_adapter("bench/one.py", predict="p = 1 - p")
+    commit()
+    run("bench/one.py,constant")
+    assert harness.compare("HEAD~1", run_missing=True).rows["verdict"].tolist() == ["worse", "no clear change"]
+    assert Path("made.txt").read_text() == "mine"
+
+
+def test_a_baseline_that_cannot_be_installed_is_not_taken_for_fixed(run, no_index, main):
+    git("init", "--quiet")
+    write_adapter("mine.py", header("tinyml"), **SIGNED)
+    (write_checkout(".", GOOD) / "backend.py").write_text("raise RuntimeError('no compiler')")
+    commit()
+    # As setuptools does, this build refuses a second folder at the root.
+    backend = write_checkout(".", BAD) / "backend.py"
+    backend.write_text(f"{backend.read_text()}\nassert not pathlib.Path('results').exists()")
+    assert set(run("mine.py@.").scores["status"]) == {"ok"}
+    status, out, _ = main("compare", "HEAD", "--run-missing")
+    assert (status, "the baseline never ran" in out) == (3, True)

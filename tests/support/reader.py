@@ -16,7 +16,7 @@ import harness
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 #: These come last on each command line, and so override the page's own.
-SMALL = {"budget": 1.5, "grace": 60, "repeats": 1, "cores": 1, "memory": "2G"}
+SMALL = {"budget": 1.5, "grace": 60, "repeats": 1, "cores": 1, "jobs": 1, "memory": "2G"}
 _BLOCK = re.compile(r'^( *)```(\w*)(?: title="(.+?)")?\n(.*?)^\1```$', re.MULTILINE | re.DOTALL)
 _LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
 
@@ -94,12 +94,13 @@ class Reader(contextlib.ExitStack):
                 raise AssertionError(f"Nothing would test this command: {shlex.join(words)}")
 
     def harness(self, command, *arguments):
-        names = {"run": SMALL, "predict": SMALL.keys() - {"repeats"}}.get(command, ())
+        names = {"run": SMALL, "predict": SMALL.keys() - {"repeats", "jobs"}}.get(command, ())
         # Building an environment needs a package index.
         plan_only = any("==" in word or "mljar" in word for word in arguments)
         small = [f"--{name}={SMALL[name]}" for name in names] + ["--dry-run"] * plan_only
-        status, _, err = self.main(command, *arguments, *small)
-        assert status == 0, err
+        status, out, err = self.main(command, *arguments, *small)
+        # A page's comparison with the reference run is of other data, and at other sizes.
+        assert status == (3 if command == "compare" and "results/reference" in arguments else 0), out + err
         if command == "run" and not plan_only:
             for job in harness.load_scores().query("status != 'ok'").to_dict("records"):
                 assert job["status"] == "skipped" and re.search("torch|Java", job["message"]), job
