@@ -39,6 +39,7 @@ _TABLE = {
     "--metric NAME": "to rank by: kappa, kappa_argmax, auc, map, logloss or ap_at_k (the dataset's own)",
     "--kinds COLUMN=KIND,...": "numeric, category, text or date, in place of what the values suggest",
     "--encoding NAME": "of a text file (utf-8)",
+    "--header LINE": "the header's line, or none: columns are then named 1, 2, ... (the line that names the target)",
     "--sheet NAME": "of a workbook",
     "--decimal MARK": ". or , where the values leave it open",
     "--date-format FORMAT": "such as %%d/%%m/%%Y, where the values leave it open",

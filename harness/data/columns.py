@@ -1,6 +1,7 @@
 """The names and dtypes that adapters see."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -32,6 +33,11 @@ def quoted(names: Iterable[Any], most: int = 5) -> str:
     """The first few names, for a message."""
     shown = [repr(str(name)) for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def composed(text: str) -> str:
+    """In the one form of Unicode that makes `é` equal to `e` with an accent, as macOS often saves it."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
 def spell(value: Any) -> str:
@@ -69,7 +75,8 @@ def as_category(column: pd.Series) -> pd.Categorical:
     used = np.zeros(len(values) + 1, dtype=bool)
     used[codes] = True
     values = values[used[:-1]]
-    names = pd.Index(values if values.inferred_type == "string" else [spell(value) for value in values], dtype=object)
+    texts = values.tolist() if values.inferred_type == "string" else map(spell, values)
+    names = pd.Index(list(map(composed, texts)), dtype=object)
     recode = np.full(len(used), -1, dtype=np.int32)
     if names.is_monotonic_increasing and names.is_unique:
         recode[np.flatnonzero(used[:-1])] = np.arange(len(names))

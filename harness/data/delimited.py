@@ -2,8 +2,7 @@
 
 import csv
 import io
-import lzma
-import zipfile
+import re
 from collections.abc import Collection, Sequence
 from itertools import islice
 from pathlib import Path
@@ -14,11 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from harness.data import packed
 from harness.data.limits import check_shape
+from harness.data.options import TableOptions
 from harness.errors import UserError
 
-DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 HEAD_ROWS = 100
+_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple[int, int]:
@@ -31,17 +33,36 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple
     return best, hits[best]
 
 
-def read(path: Path, encoding: str | None, wanted: Collection[str]) -> tuple[pd.DataFrame, str, int]:
+def names_in(rows: Sequence[Sequence[str]], wanted: Collection[str], header: str | None) -> tuple[list[str], int]:
+    """The columns' names, and the number of rows through the header. Refuses a row of data in the header's place."""
+    if header == "none":
+        return [str(number + 1) for number in range(max(map(len, rows)))], 0
+    at = min(int(header), len(rows)) - 1 if header else find_header(rows, wanted)[0]
+    names = [cell.strip() for cell in rows[at]]
+    others = [[cell.strip() for cell in row] for row in rows if len(row) == len(names)]
+    values = [set(column) for column in zip(*(row for row in others if row != names), strict=True)]
+    numbered = names in ([str(number + start) for number in range(len(names))] for start in (0, 1))
+    like_data = (name in column or _NUMBER.fullmatch(name) for name, column in zip(names, values, strict=False))
+    if not header and not numbered and values and all(like_data):
+        raise UserError(
+            f"The file seems to have no header. Pass --header none to name its columns 1 to {len(names)}, or give the "
+            "header's line, as in --header 1."
+        )
+    return list(rows[at]), at + 1
+
+
+def read(path: Path, options: TableOptions, wanted: Collection[str]) -> tuple[pd.DataFrame, str, int]:
     """The cells under the header's names, the delimiter, and the number of lines above the header."""
+    encoding = options.encoding or "utf-8"
     try:
-        return _read(path, encoding or "utf-8", wanted)
+        return _read(path, encoding, wanted, options.header)
     except UnicodeError:
-        raise _wrong_encoding(path, encoding or "utf-8") from None
+        raise _wrong_encoding(path, encoding) from None
     except LookupError:
         raise UserError(f"Unknown encoding {encoding!r}. Common ones are utf-8, cp1252 and utf-16.") from None
 
 
-def _read(path: Path, encoding: str, wanted: Collection[str]) -> tuple[pd.DataFrame, str, int]:
+def _read(path: Path, encoding: str, wanted: Collection[str], header: str | None) -> tuple[pd.DataFrame, str, int]:
     csv.field_size_limit(2**31 - 1)
     with _text(path, encoding) as file:
         head = [line.lstrip("\ufeff") for line in islice(file, HEAD_ROWS)]
@@ -49,7 +70,14 @@ def _read(path: Path, encoding: str, wanted: Collection[str]) -> tuple[pd.DataFr
         raise UserError(f"{path.name} holds NUL characters. Remove them, or try --encoding utf-16-le.")
     if not "".join(head).strip():
         raise UserError(f"{path.name} is empty.")
-    _, delimiter, names, above, through = max((_layout(head, mark, wanted) for mark in DELIMITERS), key=lambda x: x[0])
+    delimiter = max(DELIMITERS, key=lambda mark: _fit(head, mark, () if header == "none" else wanted))
+    rows, ends = _rows(head, delimiter)
+    names, count = names_in(rows, wanted, header)
+    above, through = ends[max(0, count - 1)], ends[count]
+    # R writes each row's name first, and none for that column.
+    body = [row for row in rows[count:-1] if row]
+    row_names = bool(body) and all(len(row) == len(names) + 1 for row in body) and any(row[-1] for row in body)
+    row_names = row_names and len({row[0] for row in body}) == len(body)
     check_shape(0, len(names))
     if len(head) < HEAD_ROWS and not "".join(head[through:]).strip():
         return pd.DataFrame(columns=names), delimiter, above
@@ -62,9 +90,9 @@ def _read(path: Path, encoding: str, wanted: Collection[str]) -> tuple[pd.DataFr
         ragged.append(row)
         return "error"
 
-    keys = [str(i) for i in range(len(names))]
+    keys = [str(i) for i in range(len(names) + row_names)]
     try:
-        with _bytes(path) as stream:
+        with packed.stream(path) as stream:
             table = pyarrow.csv.read_csv(
                 stream,
                 # On one thread, an error knows its row.
@@ -86,7 +114,7 @@ def _read(path: Path, encoding: str, wanted: Collection[str]) -> tuple[pd.DataFr
         ) from None
     if any(pc.any(pc.match_substring(column, end)).as_py() for column in table.columns for end in "\r\n"):
         _check_quotes(path, encoding, delimiter, through)
-    cells = pa.table([_trimmed(column) for column in table.columns], keys)
+    cells = pa.table([_trimmed(column) for column in table.columns[row_names:]], keys[row_names:])
     return cells.to_pandas(types_mapper=pd.ArrowDtype).set_axis(names, axis=1), delimiter, above
 
 
@@ -95,14 +123,19 @@ def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.equal(column, pa.scalar("", column.type)), pa.scalar(None, column.type), column)
 
 
-def _layout(head: list[str], delimiter: str, wanted: Collection[str]) -> tuple[tuple, str, list[str], int, int]:
-    """How well a delimiter fits, itself, the header's names, and the line counts before and through the header."""
-    reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
+def _rows(head: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
+    """The first rows' cells, and the number of lines before each row and after the last."""
+    reader = csv.reader(head, delimiter=delimiter, skipinitialspace=delimiter != " ")
     rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+    return list(rows), [0, *ends]
+
+
+def _fit(head: list[str], delimiter: str, wanted: Collection[str]) -> tuple[int, ...]:
+    """How well a delimiter fits. Spaces are one only where no other is."""
+    rows = _rows(head, delimiter)[0]
     at, hits = find_header(rows, wanted)
     width = len(rows[at])
-    fit = (hits, width > 1, sum(len(row) == width for row in rows), width)
-    return fit, delimiter, rows[at], ends[at - 1] if at else 0, ends[at]
+    return hits, width > 1 and delimiter != " ", width > 1, sum(len(row) == width for row in rows), width
 
 
 def _check_quotes(path: Path, encoding: str, delimiter: str, skipped: int) -> None:
@@ -126,17 +159,4 @@ def _wrong_encoding(path: Path, encoding: str) -> UserError:
 
 
 def _text(path: Path, encoding: str) -> IO[str]:
-    return io.TextIOWrapper(_bytes(path), encoding, newline="")
-
-
-def _bytes(path: Path) -> Any:
-    suffix = path.suffix.lower()
-    if suffix == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            files = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
-            if len(files) != 1:
-                raise UserError(f"{path.name} holds {len(files)} files. Unpack it, and name one of them.")
-            return archive.open(files[0])
-    if suffix == ".xz":
-        return lzma.open(path)
-    return pa.input_stream(str(path), compression={".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(suffix))
+    return io.TextIOWrapper(packed.stream(path), encoding, newline="")

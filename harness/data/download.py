@@ -13,7 +13,8 @@ from pathlib import Path, PurePosixPath
 from harness.errors import UserError
 
 #: Seconds to connect, and of silence afterwards.
-TIMEOUT = (3, 15)
+TIMEOUT = (10, 15)
+RETRIES = 2
 
 
 class Unavailable(UserError):
@@ -58,7 +59,9 @@ class Archive:
             try:
                 self._download(folder)
             except (OSError, ValueError, KeyError, zipfile.BadZipFile, zlib.error) as error:
-                raise Unavailable(f"The download failed ({_reason(error)}). {remedy}") from error
+                # With a bad certificate the files are there to be had, so no simulation should run in their place.
+                kind = UserError if _is_certificate(error) else Unavailable
+                raise kind(f"The download failed ({_reason(error)}). {remedy}") from error
         return [self._place(folder, member) for member in self.members]
 
     def _download(self, folder: Path) -> None:
@@ -70,7 +73,11 @@ class Archive:
         # On the same file system, so that a file appears whole or not at all.
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".download-") as scratch:
             downloader = pooch.HTTPDownloader(progressbar=True, chunk_size=2**16, timeout=TIMEOUT)
-            path = pooch.retrieve(self.url, self.sha256, "download.zip", scratch, downloader=downloader)
+            name = "download.zip"
+            store = pooch.create(
+                scratch, "", registry={name: self.sha256}, urls={name: self.url}, retry_if_failed=RETRIES
+            )
+            path = store.fetch(name, downloader=downloader)
             with zipfile.ZipFile(path) as archive:
                 unpacked = {member: Path(archive.extract(member, scratch)) for member in self.members}
             for member, expected in self.members.items():
@@ -88,9 +95,21 @@ class Archive:
         return flat if alone and flat.is_file() else folder / member
 
 
+def _is_certificate(error: Exception) -> bool:
+    return "CERTIFICATE_VERIFY_FAILED" in str(error)
+
+
 def _reason(error: Exception) -> str:
     import requests
 
-    if isinstance(error, requests.ConnectionError | requests.Timeout):
+    if _is_certificate(error):
+        return (
+            f"the server's certificate is not valid: {str(error).rpartition('verify failed: ')[2].partition(' (')[0]}"
+        )
+    if isinstance(error, requests.Timeout) or "timed out" in str(error):
+        return "the server did not answer in time"
+    if isinstance(error, requests.exceptions.ProxyError | requests.exceptions.SSLError):
+        return f"the proxy or the encryption failed: {error}"
+    if isinstance(error, requests.ConnectionError):
         return "no connection"
     return "wrong checksum" if "hash of downloaded file" in str(error) else str(error)

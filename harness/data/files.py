@@ -1,6 +1,9 @@
 """Reads a table file of any supported format, without yet deciding what its text means."""
 
+import io
+import itertools
 import lzma
+import re
 import warnings
 import zipfile
 import zlib
@@ -13,24 +16,37 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.data import delimited
-from harness.data.columns import is_untyped, quoted, spell
-from harness.data.limits import MAX_FILE_BYTES, check_shape
+from harness.data import delimited, packed
+from harness.data.columns import composed, is_untyped, quoted, spell
+from harness.data.limits import check_bytes, check_shape
 from harness.data.options import TableOptions
 from harness.errors import UserError, unknown
 
-_COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
-_DELIMITED = (".csv", ".tsv", ".tab", ".txt", ".psv", ".dat", ".data", "")
+_DAMAGE = (OSError, EOFError, ValueError, KeyError, SyntaxError, zipfile.BadZipFile, lzma.LZMAError, zlib.error)
+_DELIMITED = (".csv", ".tsv", ".tab", ".txt", ".psv", ".dat", ".data", ".train", ".test", "")
 
 
 @dataclass(frozen=True, eq=False)
 class RawTable:
-    #: With unique names. Blank rows are gone, and the index keeps each row's place.
+    #: Blank rows are gone, and the index keeps each row's place.
     frame: pd.DataFrame
     #: The format, for a note.
     how: str
     #: What 1.234 means when nothing else says. Files with semicolons come from both conventions.
     usual_decimal: str | None = "."
+
+    def numbered(self, unique: Collection[str]) -> pd.DataFrame:
+        """The frame, with a number after each further column of one name. The `unique` names must not be doubled."""
+        names = list(self.frame.columns)
+        if doubled := [name for name in unique if names.count(name) > 1]:
+            raise UserError(f"There is more than one column named {quoted(doubled)}. Rename or remove one.")
+        taken = set(names)
+        for place in np.flatnonzero(self.frame.columns.duplicated()):
+            names[place] = next(new for n in itertools.count(2) if (new := f"{names[place]}_{n}") not in taken)
+            taken.add(names[place])
+        # `convert_dtypes` makes every column of strings a `string`, which is no statement that it holds free text.
+        frame = self.frame.set_axis(names, axis=1)
+        return frame.astype({name: object for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.StringDtype)})
 
 
 def stem(path: Path) -> str:
@@ -42,24 +58,27 @@ def read(path: Path, options: TableOptions, wanted: Collection[str]) -> RawTable
     """`wanted` are names expected in the header, by which the sheet, the header and the delimiter are found."""
     if not path.is_file():
         raise UserError(f"{path} is a folder. Name a table file." if path.is_dir() else f"There is no file {path}.")
-    if (size := path.stat().st_size) > MAX_FILE_BYTES:
-        raise UserError(f"{path.name} has {size / 2**30:.1f} GB, and the limit is {MAX_FILE_BYTES >> 30}. Take a part.")
-    suffix, delimiter, above = path.suffix.lower(), None, 0
+    suffix, delimiter, above = _unpacked(path).suffix.lower(), None, 0
     try:
+        packed.check_size(path)
         if suffix in (".parquet", ".pq"):
             frame, how = _parquet(path), "Parquet"
         elif suffix in (".xlsx", ".xlsm"):
-            frame, sheet, above = _workbook(path, options.sheet, wanted)
+            frame, sheet, above = _workbook(path, options, wanted)
             how = f"sheet {sheet!r}"
-        elif _unpacked(path).suffix.lower() in _DELIMITED:
-            frame, delimiter, above = delimited.read(path, options.encoding, wanted)
+        elif suffix == ".arff":
+            frame, how = _arff(path, options.encoding), "ARFF"
+        elif suffix in _DELIMITED:
+            frame, delimiter, above = delimited.read(path, options, wanted)
             how = f"separated by {delimited.DELIMITERS[delimiter]}"
         else:
-            raise UserError(f"Cannot read {path.name}. Save it as CSV, TSV, Parquet or xlsx.")
-    except (OSError, EOFError, ValueError, KeyError, SyntaxError, zipfile.BadZipFile, lzma.LZMAError, zlib.error) as e:
-        raise UserError(f"Cannot read {path.name}, which may be damaged or not what its name says: {e}") from e
+            raise UserError(f"Cannot read {path.name}. Save it as CSV, TSV, Parquet, ARFF or xlsx.")
+    except MemoryError:
+        raise UserError(f"{path.name} does not fit into this machine's memory. Take a part.") from None
+    except _DAMAGE as error:
+        raise UserError(f"Cannot read {path.name}, which may be damaged or not what its name says: {error}") from error
     check_shape(*frame.shape)
-    frame, repeats = _tidy(frame, path)
+    frame, repeats = _tidy(frame)
     if above:
         how += f", header in line {above + 1}"
     if repeats:
@@ -79,7 +98,7 @@ def _respelt(names: list[str], wanted: Collection[str]) -> list[str]:
 
 
 def _unpacked(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() in _COMPRESSED else path
+    return path.with_suffix("") if path.suffix.lower() in packed.COMPRESSED else path
 
 
 def _parquet(path: Path) -> pd.DataFrame:
@@ -87,12 +106,32 @@ def _parquet(path: Path) -> pd.DataFrame:
 
     with parquet.ParquetFile(path) as file:
         check_shape(file.metadata.num_rows, len(file.schema_arrow))
+        check_bytes(path.name, sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)))
         # As floats, long ids with gaps would run together.
         frame = file.read().to_pandas(integer_object_nulls=True)
     return frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
 
 
-def _workbook(path: Path, sheet: str | None, wanted: Collection[str]) -> tuple[pd.DataFrame, str, int]:
+def _arff(path: Path, encoding: str | None) -> pd.DataFrame:
+    import arff
+
+    with io.TextIOWrapper(packed.stream(path), encoding or "utf-8-sig") as file:
+        # The library knows no dates, which are read from their text like any others.
+        lines = (re.sub(r"(?i)^(@attribute\s.+?\s)date(\s+['\"].*)?\s*$", r"\1string", line) for line in file)
+        try:
+            table = arff.load(lines)
+        except arff.ArffException as error:
+            raise ValueError(error) from None
+    frame = pd.DataFrame(table["data"], columns=[name for name, _ in table["attributes"]], dtype=object)
+    types = {
+        name: "category" if isinstance(kind, list) else object if kind == "STRING" else float
+        for name, kind in table["attributes"]
+    }
+    return frame.astype(types)
+
+
+def _workbook(path: Path, options: TableOptions, wanted: Collection[str]) -> tuple[pd.DataFrame, str, int]:
+    sheet = options.sheet
     # openpyxl warns of every style and extension that it does not know.
     with warnings.catch_warnings(action="ignore"), pd.ExcelFile(path, engine="openpyxl") as book:
         if sheet is not None and sheet not in book.sheet_names:
@@ -109,24 +148,24 @@ def _workbook(path: Path, sheet: str | None, wanted: Collection[str]) -> tuple[p
         if len(fitting) > 1:
             raise UserError(f"Several sheets of {path.name} could be meant: {quoted(fitting)}. Give one with --sheet.")
         cells = book.parse(fitting[0], header=None, dtype=object, na_filter=False)
-    at = headers[fitting[0]][0]
-    body = pd.DataFrame(np.frompyfunc(_trimmed, 1, 1)(cells.to_numpy()[at + 1 :]), dtype=object)
-    return body.set_axis([spell(name) for name in cells.iloc[at]], axis=1), fitting[0], at
+    names, count = delimited.names_in(
+        cells[: delimited.HEAD_ROWS].map(spell).to_numpy().tolist(), wanted, options.header
+    )
+    body = pd.DataFrame(np.frompyfunc(_trimmed, 1, 1)(cells.to_numpy()[count:]), dtype=object)
+    return body.set_axis(names, axis=1), fitting[0], max(0, count - 1)
 
 
 def _trimmed(cell: Any) -> Any:
     return (cell.replace("\u00a0", " ").strip() or None) if isinstance(cell, str) else cell
 
 
-def _tidy(frame: pd.DataFrame, path: Path) -> tuple[pd.DataFrame, int]:
+def _tidy(frame: pd.DataFrame) -> tuple[pd.DataFrame, int]:
     """Without blank rows, blank margins and the headers of files pasted end to end, which it counts."""
     names = [" ".join(str(name).split()) if "\n" in str(name) else str(name).strip() for name in frame.columns]
     filled = frame.notna().to_numpy(dtype=bool)
     kept = [i for i, name in enumerate(names) if name or filled[:, i].any()]
     names = [names[i] or f"unnamed_{place}" for place, i in enumerate(kept, 1)]
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise UserError(f"{path.name} has more than one column named {quoted(twice)}. Rename or remove one.")
-    frame = frame.iloc[:, kept].set_axis(names, axis=1)
+    frame = frame.iloc[:, kept].set_axis([composed(name) for name in names], axis=1)
     repeats = np.arange(len(frame) if len(names) > 1 else 0)
     for name, column in frame.items():
         if len(repeats) and not name.startswith("unnamed_"):

@@ -1,6 +1,7 @@
 """Decides what each untyped column holds, and converts it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,16 @@ from harness.data import spellings
 from harness.data.columns import TEXT, as_category, is_untyped, quoted, spell
 from harness.data.options import TableOptions
 from harness.errors import UserError
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a table's doubtful spellings were settled. New rows for the same task are read alike."""
+
+    #: The decimal mark, if any value showed it.
+    decimal: str | None = None
+    #: The format of each column of dates.
+    dates: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -63,6 +74,10 @@ class _Cells:
         words = self.values.str.lower()
         return words.is_unique and bool(words.isin(["true", "false"]).all())
 
+    @cached_property
+    def durations(self) -> np.ndarray | None:
+        return spellings.durations(self.values)
+
     def spread(self, parsed: np.ndarray) -> np.ndarray:
         """From one entry per value to one per row."""
         full = np.full(len(self._filled) + 1, None, dtype=parsed.dtype)
@@ -76,12 +91,14 @@ class _Cells:
 
 
 def assign_kinds(
-    frame: pd.DataFrame, options: TableOptions, usual_decimal: str | None = "."
-) -> tuple[pd.DataFrame, list[str]]:
+    frame: pd.DataFrame, options: TableOptions, usual_decimal: str | None = ".", known: Reading | None = None
+) -> tuple[pd.DataFrame, list[str], Reading]:
     """Types the untyped columns and those in `options.kinds`. Also returns notes on every doubtful decision.
 
-    `usual_decimal` is the mark to assume for 1.234 when no other value in the table settles it.
+    `usual_decimal` is the mark to assume for 1.234 when no other value in the table settles it. What is `known` from
+    the training rows comes before that.
     """
+    known = known or Reading()
     pending, done, shown = {}, {}, set()
     for i, (name, dtype) in enumerate(frame.dtypes.items()):
         wanted = options.kinds.get(name)
@@ -95,26 +112,33 @@ def assign_kinds(
         else:
             pending[i] = _Cells(str(name), column)
     if not pending and not done:
-        return frame, []
+        return frame, [], Reading()
 
     doubts: dict[str, list[str]] = {}
     kinds = {i: options.kinds.get(frame.columns[i]) or _guess(cells, doubts) for i, cells in pending.items()}
     shown |= {cells.marks[0] for i, cells in pending.items() if kinds[i] == "numeric" and len(cells.marks) == 1}
+    shown, formats = shown or set(known.decimal or ""), {}
     columns: dict[int, Any] = {i: column.array for i, (_, column) in enumerate(frame.items())} | done
     for i, cells in pending.items():
         if kinds[i] == "numeric":
             columns[i] = cells.spread(_numbers(cells, options.decimal, shown, usual_decimal))
         elif kinds[i] == "date":
-            columns[i] = cells.spread(_dates(cells, options.date_format))
+            formats[cells.name], dates = _dates(cells, options.date_format, known.dates.get(cells.name, ""))
+            columns[i] = cells.spread(dates)
         else:
             columns[i] = cells.category if kinds[i] == "category" else cells.category.astype(TEXT)
     notes = [f"Read as categories, {why}: {quoted(names)}." for why, names in doubts.items()]
-    return pd.DataFrame(columns, index=frame.index, copy=False).set_axis(frame.columns, axis=1), notes
+    assumed = any(
+        kinds[i] == "numeric" and cells.values.str.contains(".", regex=False).any() for i, cells in pending.items()
+    )
+    decimal = options.decimal or (min(shown) if len(shown) == 1 else usual_decimal if assumed and not shown else None)
+    typed = pd.DataFrame(columns, index=frame.index, copy=False).set_axis(frame.columns, axis=1)
+    return typed, notes, Reading(decimal, formats)
 
 
 def _guess(cells: _Cells, doubts: dict[str, list[str]]) -> str:
     values = cells.values
-    if cells.is_boolean:
+    if cells.is_boolean or cells.durations is not None:
         return "numeric"
     if spellings.like_dates(values).mean() >= 0.8:
         return "date"
@@ -132,13 +156,15 @@ def _guess(cells: _Cells, doubts: dict[str, list[str]]) -> str:
             return "category"
     varied = len(values) > min((cells.category.codes >= 0).sum() / 2, 1000)
     # Chinese, Japanese and Thai put no spaces between words.
-    wordy = spellings.matches(values, r"(?s:\S+\s+\S+\s.*|.*[^\x00-\x7f]{12}.*)").mean() >= 0.5
+    wordy = spellings.matches(values, r"(?s:\S+\s+\S+\s.*|.*[^\x00-\x7f]{12}.*|.*[ぁ-鿿]{6}.*)").mean() >= 0.5
     return "text" if varied and wordy else "category"
 
 
 def _numbers(cells: _Cells, given: str | None, shown: set[str], usual: str | None) -> np.ndarray:
     if cells.is_boolean:
         return (cells.values.str.lower() == "true").to_numpy(dtype=np.float64)
+    if cells.durations is not None:
+        return cells.durations
     marks = [given] if given else cells.marks
     if not marks or marks[0] not in cells.marks:
         bad = np.isnan(cells.readings[given or min(".,", key=lambda mark: np.isnan(cells.readings[mark]).sum())])
@@ -156,10 +182,13 @@ def _numbers(cells: _Cells, given: str | None, shown: set[str], usual: str | Non
     return cells.readings[marks[0]]
 
 
-def _dates(cells: _Cells, given: str | None) -> np.ndarray:
+def _dates(cells: _Cells, given: str | None, known: str) -> tuple[str, np.ndarray]:
+    """Their format, and the dates. Of two formats, the one that begins as the `known` one does is taken."""
     if cells.values.empty:
-        return np.array([], dtype="datetime64[us]")
-    readings = spellings.dates(cells.values, given)
+        return "", np.array([], dtype="datetime64[us]")
+    found = spellings.dates(cells.values, given)
+    found = {form: dates for form, dates in found.items() if form[:2] == known[:2]} or found
+    readings = list(found.values())
     remedy = f"Give a format such as --date-format %d/%m/%Y, or the column's kind: --kinds '{cells.name}=category'."
     if len(readings) > 1:
         raise cells.refuse("holds dates that can be read two ways, such as", readings[0] != readings[1], remedy)
@@ -168,4 +197,4 @@ def _dates(cells: _Cells, given: str | None) -> np.ndarray:
         if odd.any():
             raise cells.refuse("holds dates, but also", odd, f"Correct or empty such cells. {remedy}")
         raise UserError(f"No one format fits the dates in column {cells.name!r} ({quoted(cells.values, 3)}). {remedy}")
-    return readings[0]
+    return next(iter(found.items()))

@@ -74,6 +74,14 @@ def encode(labels: pd.Series, positive: Any) -> Labels:
     if len(classes) > max(rows / 2, 2):
         raise UserError(f"The target looks continuous or like an id: {len(classes)} values in {rows} rows. {_REMEDY}")
 
+    # The test file of UCI's adult data ends each label with a full stop.
+    bare = names.str.strip(" .,;'\"")
+    if not declared and (twins := bare.duplicated(keep=False) & (bare != "") & np.isnan(values)).any():
+        raise UserError(
+            f"The labels {quoted(names[twins])} differ only by punctuation. Spell each class one way or, if they are "
+            "separate classes, give the target the kind 'category'."
+        )
+
     notes, warnings = [], []
     if rows < len(labels):
         spelt = f" (empty, or {quoted(gaps)})" if gaps else ""

@@ -9,6 +9,14 @@ MAX_CELLS = 2_000_000_000
 MAX_FILE_BYTES = 10 * 2**30
 
 
+def check_bytes(name: str, size: int) -> None:
+    """Raises a `UserError` if a file's contents, once expanded, are beyond the limit."""
+    if size > MAX_FILE_BYTES:
+        raise UserError(
+            f"{name} holds about {size / 2**30:.1f} GB, and the limit is {MAX_FILE_BYTES >> 30}. Take a part."
+        )
+
+
 def check_shape(rows: int, columns: int) -> None:
     """Raises a `UserError` beyond the limits."""
     for count, limit, unit in (

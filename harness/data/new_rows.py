@@ -29,12 +29,12 @@ def read(task: Task, path: Path, options: TableOptions) -> NewRows:
     """From a table file with the columns that the task was made of."""
     features = set(task.origins.values())
     table = files.read(path, options, features.union(options.columns))
-    frame = table.frame
+    frame = table.numbered(options.roles)
     if task.lists is not None and options.rank_within not in frame.columns:
         if options.rank_within is None:
             raise UserError(f"{task.name} ranks within lists. Name their column in {path.name} with --rank-within.")
         raise UserError(f"{path.name} lacks the column {options.rank_within!r}, within which rows are ranked.")
-    named = {options.group, options.rank_within, *options.drop, *(task.origins[column] for column in task.ids)}
+    named = {options.group, options.rank_within, *options.drop, *task.ids}
     extra = set(frame.columns) - features - {options.target}
     ids = [name for name in frame.columns if name in named or (name in extra and ID_NAME.search(name))]
     if not ids and len(frame):
@@ -57,7 +57,7 @@ def conform(
         raise UserError(f"The ids, features and lists read from {path.name} differ in length.")
     kinds = {task.origins[name]: "date" if name in task.dates else kind_of(known) for name, known in task.X.items()}
     try:
-        frame, _ = assign_kinds(frame[list(kinds)], replace(options, kinds=kinds), table.usual_decimal)
+        frame = assign_kinds(frame[list(kinds)], replace(options, kinds=kinds), table.usual_decimal, task.reading)[0]
     except UserError as error:
         raise UserError(f"{path.name}: {error}") from None
     columns = {}
@@ -74,5 +74,5 @@ def conform(
 def surprises(task: Task, X: pd.DataFrame) -> list[str]:
     """Notices about columns that are unknown far more often in the new rows, as when codes are spelt another way."""
     rise = X.isna().mean() - task.X.isna().mean()
-    names = [task.origins[name] for name in rise.index[rise > 0.5] if name not in task.ids]
+    names = [task.origins[name] for name in rise.index[rise > 0.5]]
     return [f"In most new rows these columns are empty or hold unseen categories: {quoted(names)}."] if names else []

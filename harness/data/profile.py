@@ -7,7 +7,8 @@ import pandas as pd
 
 from harness.data import suspects
 from harness.data.columns import kind_of
-from harness.data.task import Task, row_codes
+from harness.data.copies import row_codes
+from harness.data.task import Task
 
 STRONG = 0.9
 _CORRELATED_ROWS = 5_000
@@ -53,7 +54,7 @@ def profile(task: Task) -> Profile:
         conflicts=int((task.y != task.y[first][codes]).sum()),
         groups=None if task.groups is None else int(task.groups.max()) + 1,
         lists=None if task.lists is None else int(task.lists.max()) + 1,
-        ids=[origins[name] for name in ids],
+        ids=[*task.ids, *(origins[name] for name in ids)],
         leaks=[origins[name] for name in suspects.leaks(X, task.y, task.kept_whole("grouped"))],
     )
 

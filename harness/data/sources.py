@@ -41,6 +41,19 @@ def from_frame(name: str, frame: pd.DataFrame, options: TableOptions, source: st
     return tables.to_task(name, files.RawTable(frame.rename(columns=str), ""), options, source)
 
 
+def from_dataset(name: str, dataset: Dataset, options: TableOptions, screen: bool = True) -> Task:
+    try:
+        dataset = tables.with_options(dataset, options)
+    except UserError as error:
+        raise UserError(f"{name}: {error}") from None
+    return prepare(name, dataset, screen, keep=options.kinds)
+
+
+def is_table(source: object) -> bool:
+    """Whether a source is a table with its target among its columns, and not a dataset that is defined in code."""
+    return isinstance(source, pd.DataFrame) or (isinstance(source, str) and _definition_path(source) is None)
+
+
 def load_new(spec: str, task: Task, path: Path, options: TableOptions = _NO_OPTIONS) -> new_rows.NewRows:
     """Reads unlabelled rows for the task that `spec` gave: their id columns as text, features and list codes."""
     path = Path(path).expanduser()
@@ -91,8 +104,7 @@ def _defined(spec: str, path: Path, options: TableOptions) -> Task:
     built_in = path.resolve().parent == plugins.builtin_folder("datasets")
     secrets = list(privacy.secrets_in(parameters))
     source, *warnings = (privacy.public_text(text, secrets) for text in (dataset.source, *dataset.warnings))
-    dataset = replace(dataset, metric=options.metric or dataset.metric, source=source, warnings=tuple(warnings))
-    return prepare(name, dataset, screen=not built_in)
+    return from_dataset(name, replace(dataset, source=source, warnings=tuple(warnings)), options, screen=not built_in)
 
 
 def _missing(path: Path) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ _DATE = (
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
     r"|\d\d?[ -][A-Za-z]{3,9}[ -](?:\d{4}|\d\d)|[A-Za-z]{3,9} \d\d?,? \d{4})(?:[T ]\d\d?:\d\d.*)?"
 )
+_DURATION = r"-?\d+ days?|(?:-?\d+ days?,? \+?)?\d+:\d\d:\d\d(?:\.\d+)?|P(?:\d+D)?T(?:[\d.]+[HMS])+"
 
 
 def matches(values: pd.Series, pattern: str) -> np.ndarray:
@@ -82,22 +84,39 @@ def like_dates(values: pd.Series) -> np.ndarray:
     return matches(values, _DATE)
 
 
-def dates(values: pd.Series, given: str | None) -> list[np.ndarray]:
-    """Every distinct way to read all the strings as dates. More than one means that they are ambiguous."""
+def durations(values: pd.Series) -> np.ndarray | None:
+    """In days, if all the strings are spans of time such as `2 days 03:04:05`, `3:04:05` or `PT3H`."""
+    if values.empty or not matches(values[:1], _DURATION).all() or not matches(values, _DURATION).all():
+        return None
+    days = pd.to_timedelta(values.astype(object), errors="coerce") / pd.Timedelta(days=1)
+    return None if days.isna().any() else days.to_numpy(np.float64)
+
+
+def dates(values: pd.Series, given: str | None) -> dict[str, np.ndarray]:
+    """Every distinct way to read all the strings as dates, by its format. More than one means they are ambiguous."""
     if given and (reading := _dates(values, given)) is not None:
-        return [reading]
+        return {given: reading}
     year_first = re.match(r"\d{4}", values.iloc[0])
-    readings: list[np.ndarray] = []
+    readings: dict[str, np.ndarray] = {}
     for form in ["ISO8601"] if year_first else [day + clock for day in _DAYS for clock in _CLOCKS]:
         reading = _dates(values, form) if _dates(values[:1], form) is not None else None
-        if reading is not None and not any(np.array_equal(reading, other) for other in readings):
-            readings.append(reading)
+        if reading is not None and not any(np.array_equal(reading, other) for other in readings.values()):
+            readings[form] = reading
     return readings
 
 
 def _dates(values: pd.Series, form: str) -> np.ndarray | None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            return pd.to_datetime(values.astype(object), format=form, utc=True).to_numpy("datetime64[us]")
+            found = pd.to_datetime(values.astype(object), format=form, utc=True, errors="coerce")
+        reading = found.to_numpy("datetime64[us]").copy()
+        # pandas 2 reads only the years 1678 to 2261, and 9999-12-31 is a common way to say "never".
+        for place in np.flatnonzero(found.isna()):
+            text = values.iloc[place]
+            date = (
+                datetime.fromisoformat(text.replace("/", "-")) if form == "ISO8601" else datetime.strptime(text, form)
+            )
+            reading[place] = date.replace(tzinfo=None)
     except ValueError:
         return None
+    return reading

@@ -1,6 +1,6 @@
 """Checks a dataset and brings it into the one form that every adapter gets."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from harness.data import copies as repeats
 from harness.data import labels, suspects
 from harness.data.columns import canonical, kind_of, quoted, safe_names
 from harness.data.dataset import Dataset
-from harness.data.kinds import assign_kinds
+from harness.data.kinds import Reading, assign_kinds
 from harness.data.limits import check_shape
 from harness.data.options import TableOptions
 from harness.errors import UserError, unknown
@@ -43,8 +44,14 @@ class Task:
     origins: Mapping[str, str] = field(default_factory=dict)
     #: The columns of `X` that were dates, and now count days since 1970.
     dates: tuple[str, ...] = ()
-    #: The columns of `X` that look like ids. Built-in datasets are not screened for them.
+    #: The columns that were left out of `X` as ids, by the names they came with. Built-in datasets have none.
     ids: tuple[str, ...] = ()
+    reading: Reading = field(default_factory=Reading)
+
+    @property
+    def objective(self) -> str:
+        """What adapters optimise: of "auc" and "logloss", the nearer to the metric. Both suit every framework."""
+        return "auc" if len(self.classes) == 2 and self.metric not in ("logloss", "kappa_argmax") else "logloss"
 
     def kept_whole(self, split: str) -> np.ndarray | None:
         """The groups that a split of this kind ("grouped" or "random") must not cut."""
@@ -58,24 +65,27 @@ class Task:
     @cached_property
     def features_fingerprint(self) -> str:
         """Of all else that an adapter is given."""
-        return fingerprint(_frame_fingerprint(self.X), _frame_fingerprint(self.side), dict(self.roles))
+        return fingerprint(_frame_fingerprint(self.X), _frame_fingerprint(self.side), dict(self.roles), *self.dates)
 
 
-def prepare(name: str, dataset: Dataset, screen: bool = True) -> Task:
-    """Raises a `UserError` if the dataset is no classification task. With `screen`, looks for leaks and ids."""
+def prepare(name: str, dataset: Dataset, screen: bool = True, keep: Collection[str] = ()) -> Task:
+    """Raises a `UserError` if the dataset is no classification task.
+
+    With `screen`, it looks for leaks, and leaves out the columns that look like ids unless it is to `keep` them.
+    """
     try:
-        return _prepare(name, dataset, screen)
+        return _prepare(name, dataset, screen, keep)
     except UserError as error:
         raise UserError(f"{name}: {error}") from None
 
 
-def _prepare(name: str, dataset: Dataset, screen: bool) -> Task:
+def _prepare(name: str, dataset: Dataset, screen: bool, keep: Collection[str]) -> Task:
     _check(dataset)
     target = labels.encode(_series(dataset.y), dataset.positive)
     known = target.codes >= 0
     rows = slice(None) if known.all() else known
     y = target.codes[rows]
-    X, origins, dates, kind_notes = _features(dataset.X.iloc[rows])
+    X, origins, dates, kind_notes, reading = _features(dataset.X.iloc[rows])
     notes = [*dataset.notes, *target.notes, *kind_notes]
     warnings = [*dataset.warnings, *target.warnings]
 
@@ -88,15 +98,20 @@ def _prepare(name: str, dataset: Dataset, screen: bool) -> Task:
             notes.append(f"Rows with no value for their {what}, each of which stands alone: {gaps:,}.")
         return group_codes(values)
 
-    ids = [column for column in suspects.ids(X) if column not in dates] if screen else []
+    found = [column for column in suspects.ids(X) if column not in dates] if screen else []
+    ids = tuple(origins[column] for column in found if origins[column] not in {*keep, *map(str, dataset.roles)})
+    if ids:
+        notes.append(f"Left out, as row counters or unique ids: {quoted(ids)}. To keep one, name it in --kinds.")
+        origins = {column: origin for column, origin in origins.items() if origin not in ids}
+        X = X[list(origins)]
+        if X.shape[1] == 0:
+            raise UserError(f"The table has no column left to learn from. {notes[-1]}")
     lists = codes("lists")
     groups = lists if dataset.groups is None else codes("groups")
     copies = None
     if groups is None:
         # An id would hide that two rows are otherwise the same.
-        copies = row_codes(X.drop(columns=ids)) if dataset.copies is None else codes("copies")
-        if copies is not None and not len(y) / 2 <= copies.max() + 1 < len(y):
-            copies = None
+        copies = _copies(X.drop(columns=found, errors="ignore"), y, codes("copies"), notes)
     elif groups.max() == 0:
         raise UserError("All rows are in one group or list, so none can be set aside for testing.")
     elif lists is not None and lists is not groups:
@@ -109,8 +124,10 @@ def _prepare(name: str, dataset: Dataset, screen: bool) -> Task:
     metric = dataset.metric or ("map" if lists is not None else "auc" if len(target.classes) == 2 else "kappa")
     if metric not in METRICS:
         raise unknown("metric", metric, METRICS)
-    if ids:
-        notes.append(f"Kept as features, although they look like ids: {quoted(map(origins.get, ids))}.")
+    if metric == "ap_at_k" and len(target.classes) > 2:
+        raise UserError(
+            f"ap_at_k needs two classes, but the target has {len(target.classes)}. Choose another --metric."
+        )
     if leaks := suspects.leaks(X, y, copies if groups is None else groups) if screen else []:
         warnings.append(
             f"Suspected leak: the label can be read almost without error from {quoted(map(origins.get, leaks))}. "
@@ -134,7 +151,8 @@ def _prepare(name: str, dataset: Dataset, screen: bool) -> Task:
         warnings=tuple(warnings),
         origins=origins,
         dates=dates,
-        ids=tuple(ids),
+        ids=ids,
+        reading=reading,
     )
 
 
@@ -145,11 +163,18 @@ def group_codes(values: pd.Series) -> np.ndarray:
     return codes
 
 
-def row_codes(X: pd.DataFrame) -> np.ndarray:
-    """One code per distinct row, in order of first appearance, and so the same for any order of the columns."""
-    if not X.shape[1]:
-        return np.arange(len(X))
-    return pd.factorize(pd.util.hash_pandas_object(X, index=False))[0]
+def _copies(X: pd.DataFrame, y: np.ndarray, given: np.ndarray | None, notes: list[str]) -> np.ndarray | None:
+    """The codes of the rows that a split keeps together, if any. A note says what becomes of repeated rows."""
+    codes = repeats.row_codes(X) if given is None else given
+    if not (repeated := len(y) - codes.max() - 1):
+        return None
+    if given is None and (codes.max() == 0 or repeats.are_natural(X, y, codes)):
+        notes.append(
+            f"Rows that repeat another: {repeated:,}. Few distinct values explain that, so they are split freely."
+        )
+        return None
+    notes.append(f"Rows that repeat another: {repeated:,}. Such copies are kept together, unless --split is random.")
+    return codes
 
 
 def _check(dataset: Dataset) -> None:
@@ -185,14 +210,15 @@ def _series(values: Any) -> pd.Series:
     return pd.Series(values)
 
 
-def _features(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str], tuple[str, ...], list[str]]:
-    """The canonical frame, its columns' original names, those that were dates, and notes."""
+def _features(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str], tuple[str, ...], list[str], Reading]:
+    """The canonical frame, its columns' original names, those that were dates, notes, and how it was read."""
     original = [str(name) for name in frame.columns]
     names = safe_names(original)
-    frame, notes = assign_kinds(frame, TableOptions())
+    frame, notes, reading = assign_kinds(frame, TableOptions())
     columns = {name: canonical(column) for name, (_, column) in zip(names, frame.items(), strict=True)}
     dates = tuple(name for name, dtype in zip(names, frame.dtypes, strict=True) if dtype.kind == "M")
-    return pd.DataFrame(columns, index=pd.RangeIndex(len(frame))), dict(zip(names, original, strict=True)), dates, notes
+    origins = dict(zip(names, original, strict=True))
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(frame))), origins, dates, notes, reading
 
 
 def _keeping_lists_whole(groups: np.ndarray, lists: np.ndarray, notes: list[str]) -> np.ndarray:

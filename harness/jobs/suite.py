@@ -19,12 +19,13 @@ from harness.cache.mentions import Mentions
 from harness.data import opened, sources
 from harness.data.dataset import Dataset
 from harness.data.options import TableOptions
-from harness.data.task import Task, prepare
+from harness.data.task import Task
 from harness.errors import UserError, unknown
 from harness.jobs import adapters, settings
 from harness.jobs.adapters import AdapterSpec
 from harness.jobs.header import source_name
 from harness.jobs.settings import Settings
+from harness.text import notice
 
 TABLE_OPTIONS = tuple(field.name for field in dataclasses.fields(TableOptions))
 _OPTIONS = (*settings.NAMES, *TABLE_OPTIONS, "datasets", "adapters", "tables", "scheduler")
@@ -62,7 +63,7 @@ def read(given: Mapping[str, Any]) -> Suite:
 
     checked = Settings.read({name: options[name] for name in settings.NAMES if name in options})
     chosen = adapters.resolve(_names(options.get("adapters", adapters.DEFAULT)))
-    wanted = list(_sources(options))
+    wanted = list(_sources(options, given))
     with opened.files_read() as read:
         tasks = [_load(*source) for source in wanted] or sources.load_default(table_options(options))
     name, count = Counter(task.name for task in tasks).most_common(1)[0]
@@ -105,7 +106,7 @@ def table_options(options: Mapping[str, Any]) -> TableOptions:
     return TableOptions(**{name: str(value) for name, value in values.items()}, drop=drop, kinds=kinds)
 
 
-def _sources(options: Mapping[str, Any]) -> Iterator[tuple[str | None, Any, TableOptions]]:
+def _sources(options: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[tuple[str | None, Any, TableOptions]]:
     """Each dataset's name if one was given, where it comes from, and how to read it."""
     datasets = options.get("datasets", ())
     if isinstance(datasets, pd.DataFrame | Dataset):
@@ -113,17 +114,26 @@ def _sources(options: Mapping[str, Any]) -> Iterator[tuple[str | None, Any, Tabl
     named = datasets.items() if isinstance(datasets, Mapping) else [(None, spec) for spec in _names(datasets)]
     if not named and "datasets" in options and not options.get("tables"):
         raise UserError("--datasets names no dataset.")
+    common = table_options(options)
+    has_table = bool(options.get("tables")) or any(sources.is_table(source) for _, source in named)
+    meant = [
+        f"--{one.replace('_', '-')}" for one in ("positive", "group", "rank_within", "drop", "kinds") if one in options
+    ]
     for name, source in named:
-        yield name, source, table_options(options)
+        # Beside a table, the options about columns are that table's.
+        apart = has_table and not sources.is_table(source)
+        if apart and meant:
+            notice(f"{name or _public_spec(source)}: {', '.join(meant)} applies only to the tables of this run.")
+        yield name, source, TableOptions(metric=common.metric) if apart else common
     for table in options.get("tables", ()):
-        yield table.get("name"), table["path"], table_options({**options, **table})
+        yield table.get("name"), table["path"], table_options({**options, **table, **given})
 
 
 def _load(name: str | None, source: Any, options: TableOptions) -> Task:
     if isinstance(source, pd.DataFrame):
         return sources.from_frame(str(name), source, options)
     if isinstance(source, Dataset):
-        return prepare(str(name), dataclasses.replace(source, metric=options.metric or source.metric))
+        return sources.from_dataset(str(name), source, options)
     task = sources.load(str(source), options)
     return dataclasses.replace(task, name=privacy.without_paths(str(name or task.name)))
 

@@ -28,6 +28,7 @@ def server(monkeypatch, tmp_path):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
         state.url = f"http://127.0.0.1:{http.server_port}"
+        state.http = http
         state.stop = lambda: (http.shutdown(), http.server_close())
         threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
         yield state

@@ -1,12 +1,22 @@
 import hashlib
 import io
+import shutil
+import ssl
+import subprocess
 import zipfile
 
 import pytest
 
-from harness.data import Archive, Unavailable
+from harness import UserError
+from harness.data import Archive, Unavailable, download
 
 CONTENT = b"1,2,3\n" * 100
+
+
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    """pooch sleeps between its tries."""
+    monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
 
 
 def zipped(name="inner/table.csv", content=CONTENT):
@@ -69,3 +79,28 @@ def test_files_unpacked_by_hand_are_taken_as_they_are(server, tmp_path):
     zipfile.ZipFile(io.BytesIO(zipped(content=b"mine"))).extractall(tmp_path)
     assert archive(server).fetch(tmp_path)[0].read_bytes() == b"mine"
     assert not server.requests
+
+
+def test_a_download_is_tried_again(server):
+    class Flaky(dict):
+        def get(self, path, default):
+            return zipped() if len(server.requests) > download.RETRIES else (503, b"", 0)
+
+    server.pages = Flaky()
+    assert archive(server).fetch(server.data / "set")[0].read_bytes() == CONTENT
+    assert len(server.requests) == 3
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl, to make a certificate")
+def test_a_bad_certificate_is_named_and_no_simulation_stands_in(server):
+    made = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -keyout key.pem -out certificate.pem"
+    subprocess.run(made.split(), check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("certificate.pem", "key.pem")
+    server.http.socket, server.url = (
+        context.wrap_socket(server.http.socket, server_side=True),
+        server.url.replace("http", "https"),
+    )
+    with pytest.raises(UserError, match=r"certificate is not valid: self.signed") as refusal:
+        archive(server).fetch(server.data / "set")
+    assert not isinstance(refusal.value, Unavailable)

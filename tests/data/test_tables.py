@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from harness import UserError
-from harness.data import files, new_rows
+from harness.data import limits, new_rows
 from harness.data.options import TableOptions
 from harness.data.sources import from_frame, load, load_new
 
@@ -47,11 +47,11 @@ def assert_same(task, clean):
 
 
 def test_the_samples(clean):
-    assert clean.X.iloc[0].tolist() == ["C100", 61, 1756.39, "São Paulo", "007", 20005, 0.47]
+    assert clean.X.iloc[0].tolist() == [61, 1756.39, "São Paulo", "007", 20005, 0.47]
     assert list(clean.X["branch"].cat.categories) == ["007", "012", "7"]
     assert (clean.name, clean.metric, clean.warnings) == ("customers", "auc", ())
     assert clean.notes[0] == (
-        "Read customers.csv, separated by commas: 30 rows; features: 3 category, 3 numeric, 1 date; "
+        "Read customers.csv, separated by commas: 30 rows; features: 3 numeric, 2 category, 1 date; "
         "target 'churn', positive class 'yes'."
     )
     task = load(str(SAMPLES / "searches.tsv"), SEARCHES)
@@ -165,7 +165,7 @@ def test_other_columns_settle_a_doubtful_number(read):
 
 def test_kinds_groups_and_dropped_columns(read):
     task = read(TEXT, kinds={"age": "category", "city": "text"}, group="branch", drop=("rate", "balance"))
-    assert task.X.dtypes.astype(str).tolist() == ["category", "category", "string", "float64"]
+    assert task.X.dtypes.astype(str).tolist() == ["category", "string", "float64"]
     assert task.groups.max() == 2
     labels = "a,churn\n" + "1,NA\n2,EU\n" * 2
     assert read(labels, kinds={"churn": "category"}).classes == ("EU", "NA")
@@ -177,7 +177,7 @@ def test_kinds_groups_and_dropped_columns(read):
         ("", {}, "is empty"),
         ("a,churn", {}, "no rows"),
         ("churn\n0\n1\n", {}, "no column left"),
-        ("a,a,churn\n1,2,3\n", {}, "more than one column named 'a'"),
+        ("a,churn,churn\n1,2,3\n", {}, "more than one column named 'churn'"),
         (TEXT, {"target": None}, "--target"),
         (SAVED["semicolons and decimal commas"], {"target": "chrun"}, "Did you mean 'churn'"),
         (TEXT, {"drop": ("agee",)}, "Did you mean 'age'"),
@@ -203,7 +203,7 @@ def test_refusals_name_the_cause(read, content, options, cause):
 
 
 def test_a_file_beyond_the_limit_is_not_read(read, monkeypatch):
-    monkeypatch.setattr(files, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 100)
     with pytest.raises(UserError, match="the limit is"):
         read(TEXT)
 

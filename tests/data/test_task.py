@@ -199,7 +199,7 @@ def test_leaks_are_named_and_honest_columns_are_not():
 
 def test_a_row_number_in_a_sorted_file_is_a_leak_but_a_patients_age_is_not():
     y = np.repeat([0, 1], 500)
-    assert "'row'" in task_of(y, {"row": range(1000)}).warnings[0]
+    assert "'row'" in prepare("t", Dataset(pd.DataFrame({"row": range(1000)}), y), keep=["row"]).warnings[0]
     patient = np.arange(1000) // 25
     assert not task_of(y, {"age": np.random.RandomState(0).rand(40)[patient]}, groups=patient).warnings
 
@@ -211,7 +211,7 @@ def test_profile():
     found = profile(task_of([0, 1] * 9 + [0, 0], X))
     assert (found.rows, found.classes, found.ids) == (20, {"0": 11, "1": 9}, ["user id"])
     assert (found.duplicates, found.conflicts) == (2, 1)
-    assert found.columns.iloc[3].tolist() == ["c", "category", 0, 2]
-    assert found.columns["missing"][2] == (x > 0.8).mean()
+    assert found.columns.iloc[2].tolist() == ["c", "category", 0, 2]
+    assert found.columns["missing"][1] == (x > 0.8).mean()
     assert found.correlated.to_numpy().tolist() == [["x", "falls", -1]]
     assert profile(task_of([0, 1] * 2, {"c": list("abba")})).correlated.empty
