@@ -14,8 +14,8 @@
 # ///
 
 import gc
-import importlib
 import math
+import tempfile
 from collections.abc import Mapping
 from typing import Any
 from unittest.mock import patch
@@ -25,11 +25,12 @@ import pandas as pd
 from autogluon.core.callbacks import AbstractCallback
 from autogluon.core.utils import default_holdout_frac
 from autogluon.tabular import TabularPredictor
+from autogluon.tabular.configs.presets_configs import tabular_presets_alias, tabular_presets_dict
 from autogluon.tabular.models import RFModel
 
 from harness import Adapter, Context
-from harness.adapters.support.grouping import arrange, fold_numbers
-from harness.adapters.support.internals import require_members
+from harness.adapters.support.grouping import arrange, fold_numbers, groups_matter
+from harness.adapters.support.internals import require_members, unavailable
 from harness.adapters.support.plain_table import PlainTable
 from harness.data.splits import holdout
 
@@ -43,17 +44,9 @@ _FAMILIES = {
     "NeuralNetFastAI": "fastai.tabular.all",
 }
 _FOLDS = 8
-
-
-def _importable(module: str) -> bool:
-    try:
-        importlib.import_module(module)
-    except (ImportError, OSError):
-        return False
-    return True
-
-
-_MISSING = [family for family, module in _FAMILIES.items() if not _importable(module)]
+#: Below this many seconds, dynamic stacking leaves its trial fit too little time, and often crashes.
+_STACKING_BUDGET = 20
+_MISSING = unavailable(_FAMILIES)
 
 
 class _SkipWhenLate(AbstractCallback):
@@ -70,11 +63,17 @@ class _SkipWhenLate(AbstractCallback):
 
 
 class AutoGluon(Adapter):
-    """`stack_levels` adds layers of models that learn from the predictions of the layer below."""
+    """`stack_levels` fixes the layers of models that learn from the layer below, which the preset would choose.
 
-    def __init__(self, preset: str = "best", stack_levels: int = 0) -> None:
+    `parallel_folds` lets it fit folds side by side where Ray is installed, whose cluster listens on the network.
+    """
+
+    takes_dates = True
+
+    def __init__(self, preset: str = "best", stack_levels: int | None = None, parallel_folds: bool = False) -> None:
         self.preset = preset
         self.stack_levels = stack_levels
+        self.parallel_folds = parallel_folds
 
     def require(self) -> None:
         require_members(AbstractCallback, "_before_model_fit")
@@ -87,28 +86,41 @@ class AutoGluon(Adapter):
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         self.metric = context.metric
         self.codes = list(range(y.max() + 1))
+        # Its own features of a date end at the weekday.
+        self.clocks = [name for name in X.select_dtypes("datetime") if X[name].dt.hour.nunique() > 1]
         self.plain = PlainTable(X, embed_text=False, seed=context.seed)
         rows, groups = arrange(y, context.groups, context.seed)
-        table = self.plain(X.iloc[rows]).assign(label=y[rows], group=groups)
-        grouped = context.groups is not None
-        # `validation_structure` gives each of the hundred bagged models its own copy of all folds' row numbers.
-        own_folds = grouped and not self.preset.startswith("medium")
-        if own_folds:
-            table["group"] = fold_numbers(y[rows], groups, _FOLDS)
-        validation = {}
-        if grouped and not own_folds:
-            # Without bagging it selects on a holdout, which every release takes as rows of its own.
-            split = holdout(y[rows], groups, default_holdout_frac(len(table)), context.seed)
-            table, validation = table.iloc[split.train], {"tuning_data": table.iloc[split.test]}
+        table = self._table(X.iloc[rows]).assign(label=y[rows])
+        preset = tabular_presets_dict.get(tabular_presets_alias.get(self.preset, self.preset), {})
+        options: dict[str, Any] = {}
+        # Given groups, it fits each forest once per fold, where it would take one forest's out-of-bag predictions.
+        if groups_matter(context.groups):
+            if preset.get("auto_stack") or preset.get("num_bag_folds"):
+                table["fold"] = fold_numbers(y[rows], groups, _FOLDS)
+            else:
+                split = holdout(y[rows], groups, default_holdout_frac(len(table)), context.seed)
+                table, options["tuning_data"] = table.iloc[split.train], table.iloc[split.test]
+        options["callbacks"] = [*preset.get("callbacks", []), _SkipWhenLate(context.budget)]
+        if self.stack_levels is None and context.budget >= _STACKING_BUDGET and np.bincount(y).min() >= 3:
+            try:
+                # Where Ray is installed, a separate process for the trial fit would start a cluster on the network.
+                return self._fit(table, context, **options, ds_args={"memory_safe_fits": False})
+            except AssertionError as error:
+                if "already fit" not in str(error):
+                    raise
+                print("The trial fit of dynamic stacking built no model, so the rest is fitted without stacking.")
+        return self._fit(table, context, **options, dynamic_stacking=False, num_stack_levels=self.stack_levels or 0)
+
+    def _fit(self, table: pd.DataFrame, context: Context, **options: Any) -> None:
         self.predictor = TabularPredictor(
             label="label",
             problem_type="binary" if len(self.codes) == 2 else "multiclass",
             eval_metric=_METRICS[context.metric],
-            path=str(context.workdir / "autogluon"),
-            groups="group" if own_folds else None,
-            learner_kwargs={"random_state": context.seed, "label_count_threshold": 1}
-            | ({} if own_folds else {"ignored_columns": ["group"]}),
+            path=tempfile.mkdtemp(dir=context.workdir),
+            groups="fold" if "fold" in table else None,
+            learner_kwargs={"random_state": context.seed, "label_count_threshold": 1},
         )
+        strategy = "auto" if self.parallel_folds else "sequential_local"
         # A forest compares its speed with the time limit only if it expects to be large. This makes each one do so.
         with patch.object(RFModel, "_expected_mem_usage", return_value=math.inf):
             self.predictor.fit(
@@ -116,20 +128,20 @@ class AutoGluon(Adapter):
                 presets=self.preset,
                 # The rest is for the final ensemble, which is fitted after the limit, and for loading the models.
                 time_limit=max(0.5, context.seconds_left() - min(1 + 0.02 * context.budget, 0.2 * context.budget)),
-                dynamic_stacking=False,
-                num_stack_levels=self.stack_levels,
-                callbacks=[_SkipWhenLate(context.budget)],
                 num_cpus=context.cores,
                 num_gpus=0,
                 memory_limit=context.memory_mb / 1024,
-                # Where Ray is installed, the default would start a cluster that listens on the network.
-                ag_args_ensemble={"model_random_seed": context.seed, "fold_fitting_strategy": "sequential_local"},
-                **validation,
+                ag_args_ensemble={"model_random_seed": context.seed, "fold_fitting_strategy": strategy},
+                **options,
             )
         self.predictor.persist(max_memory=None)
 
+    def _table(self, X: pd.DataFrame) -> pd.DataFrame:
+        hours = {f"hour{number}": X[name].dt.hour.to_numpy(float) for number, name in enumerate(self.clocks)}
+        return self.plain(X).assign(**hours)
+
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
-        return self.predictor.predict_proba(self.plain(X))[self.codes].to_numpy(dtype=float)
+        return self.predictor.predict_proba(self._table(X))[self.codes].to_numpy(dtype=float)
 
     def describe(self) -> Mapping[str, Any]:
         best = self.predictor.model_best

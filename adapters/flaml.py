@@ -19,25 +19,26 @@ from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
-import catboost  # noqa: F401  FLAML would import it within the budget.
 import numpy as np
 import pandas as pd
-from flaml import AutoML
-from flaml.automl.model import CatBoostEstimator
-from flaml.automl.state import AutoMLState
 from sklearn.dummy import DummyClassifier
-from sklearn.model_selection import PredefinedSplit
 
 from harness import Adapter, Context, Skip
 from harness.adapters.support.grouping import arrange, fold_numbers, groups_per_class
-from harness.adapters.support.internals import require_members
+from harness.adapters.support.internals import require_members, unavailable
 from harness.adapters.support.plain_table import PlainTable
+
+_MISSING = unavailable({"catboost": "catboost"})
+if broken := unavailable({"LightGBM": "lightgbm", "XGBoost": "xgboost"}):
+    raise Skip(f"FLAML needs {' and '.join(broken)}, whose import fails. On macOS: `brew install libomp`")
+
+from flaml import AutoML  # noqa: E402
+from flaml.automl.model import CatBoostEstimator  # noqa: E402
+from flaml.automl.state import AutoMLState  # noqa: E402
 
 _METRICS = {"auc": "roc_auc", "logloss": "log_loss"}
 #: FLAML's own list where CatBoost is installed.
 _LEARNERS = ("lgbm", "rf", "xgboost", "extra_tree", "xgb_limitdepth", "sgd", "catboost", "lrl1")
-#: FLAML's group splits ignore the labels. With fewer groups than this, a class could be absent from one side.
-_UNSTRATIFIED_GROUPS = 100
 #: The solver of `lrl1` cannot be interrupted, so a trial of it starts only if it would end in time at this speed.
 _SAGA_SECONDS_PER_CELL = 2e-6
 _BYPASSED = "This FLAML no longer calls the private methods by which the adapter keeps it to the budget."
@@ -46,10 +47,16 @@ _BYPASSED = "This FLAML no longer calls the private methods by which the adapter
 class Flaml(Adapter):
     """`learners` are FLAML's names, such as `["lgbm", "catboost"]`."""
 
+    takes_dates = True
+
     def __init__(self, learners: Sequence[str] = _LEARNERS) -> None:
-        self.learners = [learners] if isinstance(learners, str) else list(learners)
+        wanted = [learners] if isinstance(learners, str) else list(learners)
+        self.learners = [name for name in wanted if name not in _MISSING]
+        self.missing = [name for name in wanted if name in _MISSING]
 
     def require(self) -> None:
+        if not self.learners:
+            raise Skip(f"None of its learners can be imported: {', '.join(self.missing)}.")
         require_members(AutoML, "_search_sequential", "_select_estimator")
         require_members(AutoMLState, "_train_with_config")
         require_members(CatBoostEstimator, "_callbacks")
@@ -61,10 +68,7 @@ class Flaml(Adapter):
         if context.groups is not None:
             rows, groups = arrange(y, context.groups, context.seed)
             X, y = X.iloc[rows], y[rows]
-            if groups_per_class(y, groups).min() >= _UNSTRATIFIED_GROUPS:
-                validation = {"split_type": "group", "groups": groups}
-            else:
-                validation = {"split_type": _Folds(fold_numbers(y, groups, 5))}
+            validation = _grouped_validation(y, groups)
         table = self.plain(X)
         seed = {"domain": context.seed}
         self.automl = _RefitInBudget()
@@ -110,13 +114,19 @@ class Flaml(Adapter):
             "metric": self.metric,
             "models": self.automl.modelcount,
             "learners": self.learners,
-            "missing": [],
+            "missing": self.missing,
         }
 
 
-class _Folds(PredefinedSplit):
-    #: Otherwise FLAML shuffles each fold's training rows, and CatBoost's early stopping cuts groups.
-    shuffle = False
+def _grouped_validation(y: np.ndarray, groups: np.ndarray) -> dict[str, Any]:
+    """FLAML's group splits ignore the labels, so the groups that it gets are stratified folds of whole groups.
+
+    It still chooses between a holdout and cross-validation, and may start on a sample. A splitter would forbid both.
+    """
+    folds = fold_numbers(y, groups, 10 if groups_per_class(y, groups).min() >= 10 else 5)
+    count = int(folds.max()) + 1
+    # It rounds the holdout's number of groups up.
+    return {"split_type": "group", "groups": folds, "n_splits": min(5, count), "split_ratio": 0.99 / count}
 
 
 def _until_deadline(start_time: float, deadline: float, free_mem_ratio: float | None) -> list[Any]:

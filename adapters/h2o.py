@@ -15,12 +15,13 @@ import pandas as pd
 from h2o.estimators import H2OXGBoostEstimator
 
 from harness import Adapter, Context
-from harness.adapters.support.grouping import arrange, fold_numbers, groups_per_class
+from harness.adapters.support.grouping import arrange, fold_numbers, groups_matter, groups_per_class
 from harness.adapters.support.h2o_server import Server, find_java
 from harness.adapters.support.plain_table import PlainTable
 from harness.data.splits import holdout
 
 _PROJECT = "job"
+_OWN_VALIDATION = "its own"
 #: Above this many cells per second and core, H2O AutoML prefers blending to cross-validation.
 _BLENDING_CELLS = 2064
 #: With fewer groups, a class could be absent from the validation or the blending rows.
@@ -84,11 +85,16 @@ class H2O(Adapter):
             _wait(h2o.api(f"POST /3/ModelBuilders/{learner}", data=request), lambda: False)
 
     def _inputs(self, table: pd.DataFrame, y: np.ndarray, groups: np.ndarray, context: Context) -> dict[str, Any]:
-        """Validates as H2O would by itself, but on splits that keep groups whole."""
+        """Leaves validation to H2O or, where groups or rare classes matter, follows its rule on splits of our own."""
         large = table.size > _BLENDING_CELLS * context.budget * context.cores
         table["label"] = pd.Categorical.from_codes(y, self.labels)
         inputs: dict[str, Any] = {"training_frame": "train", "response_column": "label", "sort_metric": self.metric}
-        if not large or groups_per_class(y, groups).min() < _BLENDING_GROUPS:
+        rare = groups_per_class(y, groups).min() < _BLENDING_GROUPS
+        if not rare and not groups_matter(context.groups):
+            self.validation = _OWN_VALIDATION
+            self._upload(table, "train")
+            return inputs
+        if rare or not large:
             table["fold"] = fold_numbers(y, groups, 5)
             self.validation = f"{table['fold'].nunique()}-fold cross-validation"
             self._upload(table, "train")
@@ -114,10 +120,11 @@ class H2O(Adapter):
         """
         # H2O gives each model a share of the limit, and with a tiny share all fail. The loop below keeps the budget.
         seconds = max(4.0, context.seconds_left() - 0.5 - 0.01 * context.budget)
-        stopping = {"max_runtime_secs": seconds, "seed": context.seed, "stopping_metric": self.metric}
+        stopping = {"max_runtime_secs": seconds, "seed": context.seed}
+        folds = -1 if self.validation == _OWN_VALIDATION else 0
         request = {
             "input_spec": inputs,
-            "build_control": {"project_name": _PROJECT, "nfolds": 0, "stopping_criteria": stopping},
+            "build_control": {"project_name": _PROJECT, "nfolds": folds, "stopping_criteria": stopping},
             "build_models": {"include_algos": list(self.algorithms)} if self.algorithms else {},
         }
         # Two models are worth a short wait past the budget: on a tiny table the first, XGBoost, makes no split.

@@ -17,15 +17,21 @@ from harness.toolkit.imputation import TreeImputer
 
 
 class HillClimb(Ensemble):
-    """With `objective="kappa"`, members are selected by the kappa of the most probable class, as in the original."""
+    """With `objective="kappa"`, members are selected by the kappa of the most probable class, as in the original.
 
-    def __init__(self, objective: str | None = None, steps: int = 25) -> None:
+    With `published`, they keep the original's settings, which were tuned on all of the ad images, and are not tuned.
+    """
+
+    def __init__(self, objective: str | None = None, steps: int = 25, published: bool = False) -> None:
         if objective not in (None, "kappa", "logloss") or steps < 1:
             raise ValueError("objective must be kappa or logloss if it is given, and steps at least 1.")
         self.objective = objective
         self.steps = steps
+        self.published = published
 
     def members(self) -> Mapping[str, SklearnAdapter]:
+        if self.published:
+            return {"rda": RDA(pooling=0.958, gamma=0.00312), "c50": C50(25, 7, confidence=0.262, winnow=False)}
         members = {"rda": RDA(), "c50": C50()}
         for member in members.values():
             member.racing = True

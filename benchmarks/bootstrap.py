@@ -23,6 +23,11 @@ from harness.scoring import allowed_seconds
 from harness.scoring.metrics import score
 from harness.worker.handover import Training, take
 
+#: With the settings that their authors published.
+ORIGINALS = (
+    "c50:trials=25,min_cases=7,confidence=0.262,winnow=false,rda:pooling=0.958,gamma=0.00312,"
+    "hillclimb:objective=kappa,published=true,pca-net"
+)
 PUBLISHED_KAPPA = {"c50": "0.918", "rda": "0.912", "hillclimb": "0.923"}
 #: The published error is exactly 1/279, and the last 279 rows of the file hold no ad.
 PUBLISHED_ERROR, LAST_ROWS = "0.00358", 279
@@ -130,7 +135,7 @@ def row(adapter: str, results: dict[Job, Result | None], budget: float) -> list[
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
-    parser.add_argument("--adapters", default="c50,rda,hillclimb:objective=kappa,pca-net", help="as for `harness run`")
+    parser.add_argument("--adapters", default=ORIGINALS, help="as for `harness run`")
     parser.add_argument("--budget", type=float, default=240, help="seconds per fit, on one core")
     parser.add_argument("--resamples", type=int, default=10, help="bootstrap samples")
     parser.add_argument("--jobs", type=int, default=1, help="fits at once")

@@ -25,7 +25,7 @@ def main(ad_data: Path, reference: Path) -> None:
     for split, rows in pd.read_csv(reference / "ad-image-test-rows.csv").groupby("split"):
         test = X.index.isin(rows["row"])
         matrix = sparse.csr_array(X.fillna(X[~test].median()).to_numpy())
-        for name, model in {"c50": BoostedTrees(random_state=0), "hdrda": HDRDA()}.items():
+        for name, model in {"c50": BoostedTrees(25, 7, 0.262, random_state=0), "hdrda": HDRDA(0.958, 0.00312)}.items():
             started = time.perf_counter()
             model.fit(matrix[~test], y[~test])
             seconds = time.perf_counter() - started

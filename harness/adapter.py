@@ -31,7 +31,8 @@ class Context:
     cores: int
     memory_mb: int
     workdir: Path
-    #: The objective: "auc" with two classes, "logloss" with more.
+    #: The objective, "auc" or "logloss": the nearest to the metric that ranks the dataset. With more than two classes
+    #: it is always "logloss".
     metric: str = "auc"
     #: Rows with one code must stay on one side of any inner validation split.
     groups: np.ndarray | None = None
@@ -54,6 +55,10 @@ class Adapter(ABC):
     Each job builds one in a process of its own and calls `require`, `start`, `fit`, `predict_proba`, `describe` and
     `stop`, in that order. Only `fit` counts against the budget.
     """
+
+    #: Whether it gets dates as `datetime64`. Otherwise they count days since 1970, and the calendar parts that vary
+    #: follow as further columns: `NAME_hour`, `NAME_weekday`, `NAME_day` and `NAME_month`.
+    takes_dates = False
 
     def require(self) -> None:  # noqa: B027
         """Raises `Skip` if something is missing on this machine. Also called to plan a run, so it must be quick."""

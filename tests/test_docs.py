@@ -18,7 +18,7 @@ import harness
 from harness.data import sources
 from harness.jobs import adapters
 
-REFERENCES = [*sorted(ROOT.glob("results/reference*")), ROOT / "results/flaml-control"]
+REFERENCES = [*sorted(ROOT.glob("results/reference*")), ROOT / "results/parity"]
 #: Small datasets under the real ones' names, which they take the place of.
 STAND_INS = {
     "ad_image": "from harness.datasets.ad_image_sim import load as simulate\nload = lambda: simulate(400, 40)\n",
@@ -112,6 +112,11 @@ def test_the_manuals_tables_are_those_of_the_committed_runs():
     run = harness.load_run(script["REFERENCE"])
     for page in script["TABLES"]:
         assert (ROOT / page).read_text() == script["updated"](page, run), "Run benchmarks/reference.py."
+
+
+def test_the_manuals_parity_table_is_that_of_the_committed_run():
+    table = runpy.run_path(str(ROOT / "benchmarks/parity.py"))["table"](ROOT / "results/parity")
+    assert table in (ROOT / "docs/frameworks.md").read_text()
 
 
 def test_a_recipe_is_not_paired_with_rivals_from_another_processor():

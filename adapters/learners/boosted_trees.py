@@ -21,16 +21,16 @@ class BoostedTrees(Learner):
 
     A leaf holds at least `min_cases` rows by weight. A lower `confidence` prunes more. `winnow` first drops the
     features that a tree on neither half of the rows uses. No tree after the first is started if it would end past
-    `max_seconds`; `timed_out_` then says so.
+    `max_seconds`; `timed_out_` then says so. The defaults are C5.0's own for boosting.
     """
 
     takes_sparse = True
 
     def __init__(
         self,
-        trials: int = 25,
-        min_cases: int = 7,
-        confidence: float = 0.262,
+        trials: int = 10,
+        min_cases: int = 2,
+        confidence: float = 0.25,
         winnow: bool = False,
         max_seconds: float | None = None,
         random_state: Any = None,

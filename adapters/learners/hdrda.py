@@ -27,7 +27,7 @@ class HDRDA(Learner):
 
     takes_sparse = True
 
-    def __init__(self, pooling: float = 0.958, gamma: float = 0.00312, memory: Any = None) -> None:
+    def __init__(self, pooling: float = 0.5, gamma: float = 0.01, memory: Any = None) -> None:
         self.pooling = pooling
         self.gamma = gamma
         self.memory = memory

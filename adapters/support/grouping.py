@@ -5,6 +5,13 @@ import pandas as pd
 
 from harness import Skip
 
+_GROUPED_SHARE = 0.05
+
+
+def groups_matter(groups: np.ndarray | None) -> bool:
+    """Whether over 5% of the rows share a group. For a few copies, a framework need not give up its own validation."""
+    return groups is not None and bool((np.bincount(groups)[groups] > 1).mean() > _GROUPED_SHARE)
+
 
 def arrange(y: np.ndarray, groups: np.ndarray | None, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Returns the row numbers to train on and their group codes. Without `groups`, each row is its own.

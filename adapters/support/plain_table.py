@@ -6,9 +6,14 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from harness import Skip
+from harness.toolkit.words import WORD, lower_and_spaced, spaced
 
 _TEXT_TERMS = 20_000
 _TEXT_DIMENSIONS = 64
+#: The learners work in single precision, and add values up.
+_LARGEST = 1e30
+#: The frameworks count nanoseconds, which do not reach a date such as 9999-12-31.
+_DATE_RANGE = np.datetime64("1678-01-01"), np.datetime64("2262-01-01")
 
 
 class PlainTable:
@@ -16,12 +21,13 @@ class PlainTable:
 
     Columns and levels get plain names, so that none collides with a label column, reads as a number or as "NA", or
     depends on an encoding. Levels that training never saw and infinities become unknown. With `embed_text`, free
-    text becomes numbers, for frameworks that would otherwise drop it.
+    text becomes numbers, for frameworks that would otherwise drop it. Dates stay dates.
     """
 
     def __init__(self, X: pd.DataFrame, *, embed_text: bool, seed: int) -> None:
         varied = X.loc[:, X.nunique(dropna=False) > 1]
-        self.numbers = list(varied.select_dtypes(exclude=["category", "string"]))
+        self.numbers = list(varied.select_dtypes(exclude=["category", "string", "datetime"]))
+        self.dates = list(varied.select_dtypes("datetime"))
         self.levels = {name: pd.Index(X[name].dropna().unique().tolist()) for name in varied.select_dtypes("category")}
         self.texts = {
             name: _Embedding(X[name], seed) if embed_text else None for name in varied.select_dtypes("string")
@@ -31,13 +37,14 @@ class PlainTable:
 
     def __call__(self, X: pd.DataFrame) -> pd.DataFrame:
         numbers = X[self.numbers].to_numpy(dtype=float, na_value=np.nan)
-        parts = [pd.DataFrame(np.where(np.isfinite(numbers), numbers, np.nan))]
+        parts = [pd.DataFrame(np.where(np.isfinite(numbers), numbers.clip(-_LARGEST, _LARGEST), np.nan))]
+        parts += [pd.Series(X[name].to_numpy().clip(*_DATE_RANGE).astype("datetime64[ns]")) for name in self.dates]
         for name, levels in self.levels.items():
             names = [f"c{code}" for code in range(len(levels))]
             parts.append(pd.Series(pd.Categorical.from_codes(levels.get_indexer(X[name].astype(object)), names)))
         for name, embedding in self.texts.items():
             text = pd.Series(X[name].to_numpy(dtype=object, na_value=None), dtype=object)
-            parts.append(text if embedding is None else pd.DataFrame(embedding(text)))
+            parts.append(text.map(spaced, na_action="ignore") if embedding is None else pd.DataFrame(embedding(text)))
         table = pd.concat(parts, axis=1)
         return table.set_axis([f"x{position}" for position in range(table.shape[1])], axis=1)
 
@@ -47,7 +54,9 @@ class _Embedding:
 
     def __init__(self, text: pd.Series, seed: int) -> None:
         # The second alternative keeps the vocabulary from being empty on text without words, or without anything.
-        self.words = TfidfVectorizer(token_pattern=r"\w+|^\W*$", sublinear_tf=True, max_features=_TEXT_TERMS)
+        self.words = TfidfVectorizer(
+            preprocessor=lower_and_spaced, token_pattern=rf"{WORD}|^\W*$", sublinear_tf=True, max_features=_TEXT_TERMS
+        )
         weights = self.words.fit_transform(text.fillna(""))
         wide = weights.shape[1] > _TEXT_DIMENSIONS
         self.svd = TruncatedSVD(_TEXT_DIMENSIONS, random_state=seed).fit(weights) if wide else None

@@ -102,11 +102,15 @@ def jobs(repeats: Sequence[Repeat], adapters: Sequence[AdapterSpec], settings: S
     common = {"the harness": worker_code(), "--cores": str(settings.cores), "--memory": str(settings.memory)}
     own = {adapter: common | _terms(adapter) for adapter in adapters}
     return [
-        Job(repeat, adapter, limits, own[adapter] | {"the rows": repeat.inputs, "--grace": str(limits.grace)})
+        Job(repeat, adapter, limits, own[adapter] | _own_terms(repeat, limits))
         for repeat in sorted(repeats, key=lambda repeat: repeat.number)
         for limits in [Limits(budget, settings.grace_for(budget)) for budget in settings.budget]
         for adapter in adapters
     ]
+
+
+def _own_terms(repeat: Repeat, limits: Limits) -> dict[str, str]:
+    return {"the rows": repeat.inputs, "the objective": repeat.task.objective, "--grace": str(limits.grace)}
 
 
 def _terms(adapter: AdapterSpec) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """What runs inside a Dask worker: the same slot and warden as on one machine."""
 
 import contextlib
+import os
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -97,6 +98,8 @@ def _slot(settings: Settings) -> Iterator[Slot]:
             pass
         slot.stop()
 
+    # Dask's nanny sets this for its own sake. It would cost a small network 45% more CPU time than a local job takes.
+    os.environ.pop("MALLOC_TRIM_THRESHOLD_", None)
     with Slot(resources.shares(1, settings.cores, settings.memory)[0]) as slot:
         # Other workers on this machine have jobs too.
         while not slot.claim_cores():

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from harness.data.splits import Split
+from harness.toolkit.words import WORD, lower_and_spaced
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
@@ -138,7 +139,12 @@ class Words:
 
     def __init__(self, terms: int) -> None:
         self.vectorizer = TfidfVectorizer(
-            token_pattern=r"\w+", ngram_range=(1, 2), min_df=2, max_features=terms, sublinear_tf=True
+            preprocessor=lower_and_spaced,
+            token_pattern=WORD,
+            ngram_range=(1, 2),
+            min_df=2,
+            max_features=terms,
+            sublinear_tf=True,
         )
 
     def fit_transform(self, column: pd.Series) -> sparse.csr_array:

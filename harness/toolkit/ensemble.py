@@ -37,7 +37,8 @@ class Ensemble(Adapter):
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         self.fitted = dict(self.members())
-        self._metric = self.objective or (context.metric if y.max() == 1 else "logloss")
+        tuned_for = context.metric if y.max() == 1 else "logloss"
+        self._metric = self.objective or tuned_for
         context = replace(context, budget=0.97 * context.budget, metric=self._metric)
         members = list(self.fitted.values())
         reserved = 0.0
@@ -46,7 +47,7 @@ class Ensemble(Adapter):
             member.spare_fits = FOLDS
             # On a wide table a sample costs nearly as much as all rows, and a share may not pay for both.
             member.first_rows *= 2 if share > 3 else 1
-            member.fit(X, y, replace(within(context, share), metric="auc" if y.max() == 1 else "logloss"))
+            member.fit(X, y, replace(within(context, share), metric=tuned_for))
             reserved += min(FOLDS * member.fit_seconds, max(0.0, share) / 2)
 
         rows, held = out_of_fold(members, X, y, context)
@@ -54,8 +55,9 @@ class Ensemble(Adapter):
         self._scores: dict[str, float] = {}
         if len(np.unique(y[rows])) > 1:
             self.weights, self._rows = self.weigh(held, y[rows], on_rows(context, rows)), len(rows)
-            metric = "auc" if y.max() == 1 else "logloss"
-            self._scores = {name: abs(merit(metric, y[rows], one)) for name, one in zip(self.fitted, held, strict=True)}
+            self._scores = {
+                name: abs(merit(tuned_for, y[rows], one)) for name, one in zip(self.fitted, held, strict=True)
+            }
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
         weighted = zip(self.weights, self.fitted.values(), strict=True)

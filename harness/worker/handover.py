@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,6 +28,10 @@ class Training:
     lists: np.ndarray | None = None
     side: pd.DataFrame | None = None
     roles: Mapping[str, str] = field(default_factory=dict)
+    #: The columns that count days since 1970.
+    dates: Sequence[str] = ()
+    #: What to optimise with two classes.
+    objective: str = "auc"
 
     @classmethod
     def of(cls, task: Task, rows: np.ndarray, groups: np.ndarray | None) -> Training:
@@ -39,6 +43,8 @@ class Training:
             lists=None if task.lists is None else pd.factorize(task.lists[rows])[0],
             side=None if task.side is None else take(task.side, rows),
             roles=task.roles,
+            dates=task.dates,
+            objective=task.objective,
         )
 
 
@@ -54,7 +60,8 @@ def write_training(folder: Path, training: Training) -> None:
         _write(training.side, folder / "side")
     arrays: dict[str, Any] = {"y": training.y, "groups": training.groups, "lists": training.lists}
     np.savez(folder / "train.npz", **{name: array for name, array in arrays.items() if array is not None})
-    (folder / "roles.json").write_text(json.dumps(dict(training.roles)))
+    facts = {"roles": dict(training.roles), "dates": list(training.dates), "objective": training.objective}
+    (folder / "facts.json").write_text(json.dumps(facts))
 
 
 def read_training(folder: Path) -> Training:
@@ -63,7 +70,7 @@ def read_training(folder: Path) -> Training:
         return Training(
             X=_read(folder / "train"),
             side=_read(side) if side.exists() else None,
-            roles=json.loads((folder / "roles.json").read_text()),
+            **json.loads((folder / "facts.json").read_text()),
             **arrays,
         )
 

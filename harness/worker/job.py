@@ -15,6 +15,7 @@ import numpy as np
 from harness.adapter import Adapter, Context, Skip
 from harness.errors import UserError
 from harness.worker import children, handover
+from harness.worker.dates import DateColumns
 from harness.worker.loading import build
 from harness.worker.protocol import Order
 
@@ -61,10 +62,12 @@ def _fit_and_predict(adapter: Adapter, order: Order, tell: Tell) -> None:
 
     tell(phase="read")
     training = handover.read_training(folder)
+    dates = DateColumns(training.X, training.dates, adapter.takes_dates)
+    X = dates.present(training.X)
     classes = int(training.y.max()) + 1
     context = dataclasses.replace(
         context,
-        metric="auc" if classes == 2 else "logloss",
+        metric=training.objective if classes == 2 else "logloss",
         groups=training.groups,
         lists=training.lists,
         side=training.side,
@@ -72,10 +75,10 @@ def _fit_and_predict(adapter: Adapter, order: Order, tell: Tell) -> None:
         started=time.monotonic(),
     )
     tell(phase="fit")
-    adapter.fit(training.X, training.y, context)
+    adapter.fit(X, training.y, context)
 
     tell(phase="wait")
-    X = handover.await_test(folder)
+    X = dates.present(handover.await_test(folder))
     rows = len(X)
     tell(phase="predict")
     predictions = adapter.predict_proba(X)

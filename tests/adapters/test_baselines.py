@@ -93,4 +93,4 @@ def test_with_no_time_gives_a_model_and_admits_the_sample(fit, make, clicks):
 def test_a_set_parameter_is_fixed_while_the_others_are_tuned(fit, clicks):
     found = fit(RDA(gamma=0.5), *clicks).describe()
     assert "gamma=0.5" in found["model"]
-    assert found["trials"][0]["params"] == {"pooling": 0.958}
+    assert found["trials"][0]["params"] == {"pooling": 0.5}

@@ -1,6 +1,7 @@
 """A real scheduler and two workers on loopback, each in a folder of its own."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -36,7 +37,9 @@ class Cluster:
 
     def spawn(self, *arguments):
         command = [sys.executable, "-m", "dask", *arguments, *LOOPBACK]
-        self.processes.append(subprocess.Popen(command, cwd=self.folders.mktemp("home"), stderr=subprocess.DEVNULL))
+        # As a nanny would set it.
+        options = {"env": os.environ | {"MALLOC_TRIM_THRESHOLD_": "65536"}, "stderr": subprocess.DEVNULL}
+        self.processes.append(subprocess.Popen(command, cwd=self.folders.mktemp("home"), **options))
         return self.processes[-1]
 
     def stop(self):
@@ -49,6 +52,7 @@ class Cluster:
         Path("scaling.py").write_text("SCALE = 0.5")
         fit = f"""
             import psutil, scaling
+            assert "MALLOC_TRIM_THRESHOLD_" not in os.environ
             self.scale, self.facts = scaling.SCALE, {{"model": Path(__file__).parent}}
             worker = psutil.Process().parent().parent()
             open("{self.shared}/fits", "a").write(f"{{context.seed}} ")

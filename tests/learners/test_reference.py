@@ -32,13 +32,13 @@ def splits():
 def test_hdrda_gives_rs_log_odds(splits):
     X, y, test = splits[0]
     expected = pd.read_csv(REFERENCE / "ad-image-hdrda-split0.csv")
-    found = HDRDA().fit(X[~test], y[~test]).decision_function(X[expected.row.to_numpy()])
+    found = HDRDA(pooling=0.958, gamma=0.00312).fit(X[~test], y[~test]).decision_function(X[expected.row.to_numpy()])
     assert np.abs(found - expected.log_odds).max() < 1e-5
 
 
 def test_the_booster_reaches_rs_kappa(splits):
     kappas = [
-        cohen_kappa_score(y[test], BoostedTrees(random_state=0).fit(X[~test], y[~test]).predict(X[test]))
+        cohen_kappa_score(y[test], BoostedTrees(25, 7, 0.262, random_state=0).fit(X[~test], y[~test]).predict(X[test]))
         for X, y, test in splits
     ]
     expected = pd.read_csv(REFERENCE / "ad-image-r-scores.csv").query("model == 'c50'").kappa

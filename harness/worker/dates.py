@@ -1,0 +1,40 @@
+"""Gives an adapter its date columns: as dates if it takes them, and else as numbers with their calendar parts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+_PARTS = ("hour", "weekday", "day", "month")
+_MILLISECONDS_PER_DAY = 86_400_000
+
+
+class DateColumns:
+    """Learns from the training rows, in which `names` count days since 1970, how to present any rows."""
+
+    def __init__(self, X: pd.DataFrame, names: Sequence[str], takes_dates: bool) -> None:
+        self._as_dates = list(names) if takes_dates else []
+        #: Each new column's name, with its date column and its part.
+        self._parts: dict[str, tuple[str, str]] = {}
+        for name in () if takes_dates else names:
+            dates = _dates(X[name])
+            for part in (part for part in _PARTS if getattr(dates.dt, part).nunique() > 1):
+                new = f"{name}_{part}"
+                while new in X.columns or new in self._parts:
+                    new += "_"
+                self._parts[new] = name, part
+
+    def present(self, X: pd.DataFrame) -> pd.DataFrame:
+        dates = {name: _dates(X[name]) for name in {*self._as_dates, *(name for name, _ in self._parts.values())}}
+        columns = {name: dates[name] for name in self._as_dates}
+        columns |= {new: getattr(dates[name].dt, part).astype(np.float32) for new, (name, part) in self._parts.items()}
+        presented = X.copy(deep=False)
+        for name, column in columns.items():
+            presented[name] = column
+        return presented
+
+
+def _dates(days: pd.Series) -> pd.Series:
+    """In microseconds, which reach the year 9999."""
+    milliseconds = np.round(days.to_numpy(np.float64) * _MILLISECONDS_PER_DAY)
+    return pd.Series(milliseconds.astype("datetime64[ms]").astype("datetime64[us]"), index=days.index)
