@@ -51,7 +51,7 @@ class Mentions:
         bases |= set(filter(os.path.isdir, [base / part for base in bases for part in parts]))
         names = [text for text in self.texts if _FILE_NAME.fullmatch(text)]
         candidates = (Path(os.path.normpath(base / name.lstrip("/"))) for base in bases for name in names)
-        named = {path for path in absolute if _FILE_NAME.fullmatch(path.name) and os.path.isdir(path.parent)}  # noqa: PTH112
+        named = {path for path in absolute if _FILE_NAME.fullmatch(path.name) and os.path.isdir(path.parent)}
         return named | set(filter(os.path.isfile, candidates))
 
 

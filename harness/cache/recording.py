@@ -28,7 +28,7 @@ class Recording:
         self._beside = self._adapter.file.parent if self._adapter.file else self._project.root
         self._named = dict(self._parameter_paths())
         self._folders = {".": Reach.DATA} if self._untrusted else {}
-        self._folders |= {name: Reach.ALL for name, path in self._named.items() if path.is_dir()}
+        self._folders |= {name: Reach.ALL for name, path in self._named.items() if os.path.isdir(path)}
         self._before = self._project.nearby(self._folders)
         self._began = time.time()
 
@@ -39,7 +39,7 @@ class Recording:
         for access in trace:
             accesses[access.kind].append(access)
         paths = _by_path(trace)
-        written = {path for path, own in paths.items() if _writes(own) and not os.path.isdir(path)}  # noqa: PTH112
+        written = {path for path, own in paths.items() if _writes(own) and not os.path.isdir(path)}
         programs = {*children, *(Path(access.name).name for access in accesses["program"])}
         # Which modules another Python imports is unknown, and any program that the user's code starts may start one.
         hidden_python = self._untrusted and (
@@ -96,7 +96,7 @@ class Recording:
             elif text.strip("/") and "\0" not in text:
                 for base in (self._beside, self._project.root, Path.cwd()):
                     path = Path(os.path.normpath(base / text))
-                    if os.path.exists(path):  # noqa: PTH110
+                    if os.path.exists(path):
                         yield self._project.relative(path), path
 
     def _mentions(self, paths: dict[str, list[Access]]) -> Mentions:
@@ -113,7 +113,7 @@ class Recording:
         """The paths in parameters, in the variables that the adapter reads, and in its source."""
         yield from self._named.items()
         values = {path for name in own_variables if (path := as_absolute(os.environ.get(name, "")))}
-        yield from ((str(path), path) for path in values if path.is_file())
+        yield from ((str(path), path) for path in values if os.path.isfile(path))
         yield from ((self._project.name(path), path) for path in mentions.sources)
         bases = {self._beside, self._project.root, self._project.root.parent, Path.home(), *values}
         for path in mentions.files(bases) if self._untrusted else ():
@@ -121,7 +121,7 @@ class Recording:
 
     def _state_since_start(self, path: Path) -> str:
         state = contents.state(path)
-        return UNSTEADY if os.path.isfile(path) and path.stat().st_ctime > self._began else state  # noqa: PTH113
+        return UNSTEADY if os.path.isfile(path) and path.stat().st_ctime > self._began else state
 
     def _traced(self, paths: dict[str, list[Access]]) -> Iterator[tuple[str, str]]:
         """The state in which the job found each path that was an input of it."""
@@ -129,7 +129,11 @@ class Recording:
             path, name, kinds = Path(text), self._project.name(text), [access.kind for access in accesses]
             first, now = accesses[0], signature(text)
             own = self._untrusted and any(access.own for access in accesses)
-            if set(kinds) == {"sought"} and not own and (is_system(text) or (path.is_dir() and not path.is_symlink())):
+            if (
+                set(kinds) == {"sought"}
+                and not own
+                and (is_system(text) or (os.path.isdir(path) and not os.path.islink(path)))
+            ):
                 # Packages look around the system, as for its libraries. An update of it should not rerun everything.
                 continue
             if _writes(accesses) and not first.signature and not now:
@@ -144,12 +148,12 @@ class Recording:
             elif "read" in kinds or "changed" not in kinds:
                 found = accesses[kinds.index("read")].signature if "read" in kinds else first.signature
                 if not found:
-                    if first.kind != "passed" or first.own:
+                    if first.kind != "passed" or (first.own and path.suffix):
                         yield name, UNSTEADY if now else ABSENT
-                elif not path.is_dir():
+                elif not os.path.isdir(path):
                     # Compiled code may have written it just before, as `torch.save` does.
                     yield name, self._state_since_start(path) if found == now else UNSTEADY
-                elif path.is_symlink() or not self._beside.is_relative_to(path):
+                elif os.path.islink(path) or not self._beside.is_relative_to(path):
                     yield name, contents.state(path)
 
     def _further_folders(
@@ -163,7 +167,7 @@ class Recording:
         }
         if self._untrusted:
             passed = (Path(access.name) for access in accesses["passed"] if access.own)
-            folders |= {path: Reach.ALL for path in passed if path.is_dir()}
+            folders |= {path: Reach.ALL for path in passed if os.path.isdir(path)}
         for folder, reach in folders.items():
             # The folder of the adapter itself holds other adapters too.
             if not self._beside.is_relative_to(folder):

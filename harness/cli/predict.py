@@ -31,7 +31,7 @@ def predict(
         raise UserError(f"There is no folder {Path(output).parent} for --output.")
     spec, reading = adapters.resolve_one(adapter), suite.table_options(options)
     write_submission = sources.submission_writer(dataset) if submission else None
-    task = sources.load(dataset, reading)
+    task = sources.load_for_prediction(dataset, reading)
     if cut is not None and len(task.classes) > 2:
         raise UserError(f"--threshold needs two classes, and {task.name} has {len(task.classes)}.")
     new = sources.load_new(dataset, task, Path(input), reading)

@@ -1,7 +1,7 @@
 """What a user says about a table. Light enough for `--help` to import."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 
 from harness.errors import UserError, unknown
 
@@ -40,6 +40,11 @@ class TableOptions:
     def roles(self) -> tuple[str, ...]:
         """The target, group and list columns."""
         return tuple(name for name in (self.target, self.group, self.rank_within) if name is not None)
+
+    def within(self, columns: Collection[str]) -> "TableOptions":
+        """Without the groups, lists and dropped columns that are not among these."""
+        group, lists = (name if name in columns else None for name in (self.group, self.rank_within))
+        return replace(self, group=group, rank_within=lists, drop=tuple(name for name in self.drop if name in columns))
 
     def __post_init__(self) -> None:
         for kind in self.kinds.values():

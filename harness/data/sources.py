@@ -31,6 +31,12 @@ def load(spec: str, options: TableOptions = _NO_OPTIONS) -> Task:
     return tables.to_task(files.stem(file), files.read(file, options, options.columns), options, file.name)
 
 
+def load_for_prediction(spec: str, options: TableOptions) -> Task:
+    """As `load`. For a dataset that is defined in code, the options may name columns that only new rows have."""
+    path = _definition_path(spec)
+    return load(spec, options) if path is None else _defined(spec, path, options, strict=False)
+
+
 def file_of(spec: str) -> Path | None:
     """The Python file or the table file that a spec names."""
     return None if spec.startswith("openml:") else _definition_path(spec) or Path(spec).expanduser()
@@ -91,7 +97,7 @@ def catalogue() -> list[tuple[str, str, str | None]]:
     return [(name, plugins.summary(path), _missing(path)) for name, path in plugins.find("datasets").items()]
 
 
-def _defined(spec: str, path: Path, options: TableOptions) -> Task:
+def _defined(spec: str, path: Path, options: TableOptions, strict: bool = True) -> Task:
     given, parameters = plugins.parse(spec)
     stem = path.stem if given.endswith(".py") else path.stem.replace("_", "-")
     name = plugins.public_name(stem, dict(sorted(parameters.items())))
@@ -102,6 +108,8 @@ def _defined(spec: str, path: Path, options: TableOptions) -> Task:
     if not isinstance(dataset, Dataset):
         raise UserError(f"load() in {path.name} must return a harness.Dataset, not {type(dataset).__name__}.")
     built_in = path.resolve().parent == plugins.builtin_folder("datasets")
+    if not strict and isinstance(dataset.X, pd.DataFrame):
+        options = options.within(set(map(str, dataset.X.columns)))
     secrets = list(privacy.secrets_in(parameters))
     source, *warnings = (privacy.public_text(text, secrets) for text in (dataset.source, *dataset.warnings))
     return from_dataset(name, replace(dataset, source=source, warnings=tuple(warnings)), options, screen=not built_in)

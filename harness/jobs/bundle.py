@@ -85,7 +85,7 @@ def _named(adapter: AdapterSpec, file: Path, project: Project) -> Iterator[Path]
     yield from filter(Path.is_file, mentions.files(bases))
     for text, base in itertools.product(texts_in(adapter.parameters), bases):
         path = Path(os.path.normpath(base / text))
-        if os.path.isfile(path):  # noqa: PTH113
+        if os.path.isfile(path):
             yield path
-        elif text and path != project.root and path.is_relative_to(project.root) and os.path.isdir(path):  # noqa: PTH112
+        elif text and path != project.root and path.is_relative_to(project.root) and os.path.isdir(path):
             yield from (Path(one.path) for one in project.files(path, Reach.ALL))

@@ -15,8 +15,9 @@ from typing import Any
 import pandas as pd
 
 from harness import plugins, privacy
+from harness.cache import opened
 from harness.cache.mentions import Mentions
-from harness.data import opened, sources
+from harness.data import sources
 from harness.data.dataset import Dataset
 from harness.data.options import TableOptions
 from harness.data.task import Task
@@ -92,7 +93,7 @@ def _dataset_files(specs: list[str], read: set[Path]) -> tuple[list[Path], list[
     for definition in (file for file in named if file.suffix == ".py"):
         mentions = Mentions.of([definition], definition.parent)
         found |= mentions.sources | mentions.files([definition.parent, Path.cwd()])
-    present = sorted(path for path in named | found if path.is_file())
+    present = sorted(path for path in named | found if os.path.isfile(path))
     tables = [path for path in present if path.suffix != ".py" and (path in named or _TABLE.search(path.name))]
     return tables, [path for path in present if path not in tables]
 

@@ -1,5 +1,6 @@
 """Notes which of the repository's files a run uses. Any revision that has those files as they were finds the run."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from harness.cache.provenance import Provenance
 from harness.jobs.adapters import AdapterSpec
 from harness.jobs.environment import Interpreter
 from harness.jobs.suite import Suite
+from harness.privacy import public_text
 from harness.results.revisions import Tree
 
 
@@ -53,5 +55,6 @@ class Usage:
         for path in paths:
             if self.tree and (name := self.tree.name(path)) and name + ending not in self.used:
                 state = self.tree.state(name + ending)
-                if state or not path.exists():
+                # An absent one may be any word that a job passed to a program.
+                if state or (not os.path.exists(path) and public_text(name) == name):
                     self.used[name + ending] = state

@@ -257,13 +257,17 @@ def test_adapters_that_keep_logs_caches_and_temporary_files_settle(run, capsys):
     fits = {
         "logs": "(HERE / 'logs').mkdir(exist_ok=True); (HERE / 'logs' / f'{context.seed}.csv').write_text('1')",
         "cached": "joblib.Memory(HERE / 'cache', verbose=0).cache(np.cumsum)([context.seed])",
+        "child": "subprocess.run(['sh', '-c', 'true ' + 'x' * 300, 'sk-FAKE123.a'], cwd=HERE)",
         "temporary": "with tempfile.TemporaryDirectory(dir=HERE) as folder: Path(folder, 'x').touch()",
         "parallel": "joblib.Parallel(2)(joblib.delayed(np.sum)(np.zeros(10**6)) for _ in 'ab')",
     }
     adapters = [write_adapter(f"{name}.py", top=top, fit=fit) for name, fit in fits.items()]
-    assert set(run(adapters, budget=30).scores["status"]) == {"ok"}
+    git("init", "--quiet")
+    result = run(adapters, budget=30)
+    assert set(result.scores["status"]) == {"ok"}
+    assert "FAKE" not in json.dumps(result.info)
     run(adapters, budget=30, dry_run=True)
-    assert "8 finished, 0 to run" in (told := capsys.readouterr().err), told
+    assert "10 finished, 0 to run" in (told := capsys.readouterr().err), told
 
 
 def test_a_checkpoint_that_compiled_code_writes_does_not_end_the_run(run, capsys):

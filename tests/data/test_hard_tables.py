@@ -210,3 +210,15 @@ def test_the_command_line_wins_over_a_tables_own_option(project):
     Path("suite.toml").write_text('[[tables]]\npath = "t.csv"\ntarget = "label"\nmetric = "kappa"')
     runs = (harness.run(None, "constant", config="suite.toml", metric=one, dry_run=True) for one in (None, "logloss"))
     assert [run.info["datasets"]["t"]["metric"] for run in runs] == ["kappa", "logloss"]
+
+
+def test_predict_takes_a_list_column_that_only_the_new_rows_have(project, main):
+    Path("own.py").write_text(
+        "import pandas as pd, harness\n"
+        "def load():\n"
+        "    rows = pd.read_csv('t.csv')\n"
+        "    return harness.Dataset(rows[['a', 'b']], rows['label'], lists=rows.index % 100)\n"
+    )
+    saved(ROWS[:4].assign(query=[1, 1, 2, 2]), "new.csv")
+    status, out, _ = main("predict", "--dataset=own.py", "--adapter=constant", "--input=new.csv", "--rank-within=query")
+    assert (status, out.splitlines()[0]) == (0, "query,probability_0,probability_1,rank")
