@@ -1,5 +1,6 @@
 """Brings unlabelled rows into the form of a task's features."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -71,8 +72,11 @@ def conform(
     return NewRows(pd.DataFrame(text, index=rows), pd.DataFrame(columns, index=rows), codes)
 
 
-def surprises(task: Task, X: pd.DataFrame) -> list[str]:
-    """Notices about columns that are unknown far more often in the new rows, as when codes are spelt another way."""
+def surprises(task: Task, X: pd.DataFrame) -> Iterator[str]:
+    """Notices about columns and rows that are unknown far more often than in training."""
     rise = X.isna().mean() - task.X.isna().mean()
-    names = [task.origins[name] for name in rise.index[rise > 0.5]]
-    return [f"In most new rows these columns are empty or hold unseen categories: {quoted(names)}."] if names else []
+    if names := [task.origins[name] for name in rise.index[rise > 0.5]]:
+        yield f"In most new rows these columns are empty or hold unseen categories: {quoted(names)}."
+    gaps, usual = X.isna().sum(axis=1), task.X.isna().sum(axis=1).max()
+    if len(rows := np.flatnonzero((gaps > usual) & (gaps >= X.shape[1] / 2))):
+        yield f"Scored, although mostly empty, as a total or a row of units is: the new rows {quoted(rows + 1)}."

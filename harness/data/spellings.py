@@ -92,10 +92,17 @@ def durations(values: pd.Series) -> np.ndarray | None:
     return None if days.isna().any() else days.to_numpy(np.float64)
 
 
+def like_serial_dates(numbers: np.ndarray) -> bool:
+    """Whether all could be a spreadsheet's counts of days, for the years 1982 to 2050."""
+    return bool(len(numbers)) and bool(((numbers >= 30_000) & (numbers <= 55_000)).all())
+
+
 def dates(values: pd.Series, given: str | None) -> dict[str, np.ndarray]:
     """Every distinct way to read all the strings as dates, by its format. More than one means they are ambiguous."""
     if given and (reading := _dates(values, given)) is not None:
         return {given: reading}
+    if like_serial_dates(days := numbers(values, ".")):
+        return {"serial": np.datetime64("1899-12-30", "us") + np.round(days * 86_400).astype("timedelta64[s]")}
     year_first = re.match(r"\d{4}", values.iloc[0])
     readings: dict[str, np.ndarray] = {}
     for form in ["ISO8601"] if year_first else [day + clock for day in _DAYS for clock in _CLOCKS]:

@@ -11,6 +11,7 @@ from harness.data.dataset import Dataset
 from harness.data.files import RawTable
 from harness.data.kinds import Reading, assign_kinds
 from harness.data.options import TableOptions
+from harness.data.spellings import like_serial_dates
 from harness.data.task import Task, prepare
 from harness.errors import UserError, unknown
 
@@ -30,6 +31,12 @@ def to_task(name: str, table: RawTable, options: TableOptions, source: str) -> T
         f"target {options.target!r}, {classes}."
     )
     notes = [summary, *task.notes]
+    numbers = task.X.select_dtypes("number").items()
+    serial = (
+        name for name, values in numbers if name not in task.dates and like_serial_dates(values.dropna().to_numpy())
+    )
+    if doubtful := [task.origins[name] for name in serial if task.origins[name] not in options.kinds]:
+        notes.append(f"Read as numbers, but may be a spreadsheet's dates: {quoted(doubtful)}. If so: --kinds NAME=date")
     if empty := [task.origins[column] for column, values in task.X.items() if values.isna().all()]:
         notes.append(f"Empty in every row: {quoted(empty)}.")
     return replace(task, notes=tuple(notes), reading=reading)

@@ -139,7 +139,15 @@ def test_the_632_plus_estimate(bootstrap, apparent, out_of_bag, kappa):
 
 
 def test_a_resample_keeps_copies_together_and_tests_on_the_rest(bootstrap):
-    task = SimpleNamespace(X=pd.DataFrame({"row": range(50)}), y=np.arange(50) % 2, lists=None, side=None, roles={})
+    task = SimpleNamespace(
+        X=pd.DataFrame({"row": range(50)}),
+        y=np.arange(50) % 2,
+        lists=None,
+        side=None,
+        roles={},
+        dates=(),
+        objective="auc",
+    )
     work, y = bootstrap.work_for(bootstrap.plan("rda", 50, 1, 0)[1], task)
     assert np.array_equal(work.training.groups, pd.factorize(work.training.X["row"])[0])
     assert sorted([*set(work.training.X["row"]), *work.test["row"]]) == list(range(50))

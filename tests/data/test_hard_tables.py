@@ -12,7 +12,7 @@ from helpers import cli, table
 
 import harness
 from harness import Dataset, UserError
-from harness.data import limits, sources
+from harness.data import limits, new_rows, sources
 from harness.data.options import TableOptions
 
 ROWS = table(200).round(3).rename(columns={"label": "y"})
@@ -222,3 +222,15 @@ def test_predict_takes_a_list_column_that_only_the_new_rows_have(project, main):
     saved(ROWS[:4].assign(query=[1, 1, 2, 2]), "new.csv")
     status, out, _ = main("predict", "--dataset=own.py", "--adapter=constant", "--input=new.csv", "--rank-within=query")
     assert (status, out.splitlines()[0]) == (0, "query,probability_0,probability_1,rank")
+
+
+def test_a_spreadsheets_serial_dates_are_named_and_can_be_read():
+    name = saved(pd.DataFrame({"day": [45292, 45293.5, 45292, 45300], "y": [0, 1] * 2}))
+    assert "may be a spreadsheet's dates: 'day'" in load(name).notes[-1]
+    assert load(name, kinds={"day": "date"}).X["day"].tolist() == [19723, 19724.5, 19723, 19731]
+
+
+def test_a_total_among_new_rows_is_named():
+    task = load(saved(ROWS))
+    X = pd.DataFrame({"a": [1, 2, 3.0], "b": [1, 2, np.nan]})
+    assert [line.rpartition("rows ")[2] for line in new_rows.surprises(task, X)] == ["'3'."]

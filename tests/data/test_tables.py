@@ -214,14 +214,14 @@ def test_new_rows_get_the_tasks_columns_and_codes(tmp_path, frame, clean):
     ids, X, lists = load_new(str(CUSTOMERS), clean, path, CHURN)
     pd.testing.assert_frame_equal(X, clean.X[::-1].reset_index(drop=True))
     assert ids.to_dict("list") == {"customer_id": frame["customer_id"].tolist()[::-1]}
-    assert lists is None and not new_rows.surprises(clean, X)
+    assert lists is None and not list(new_rows.surprises(clean, X))
 
     path.write_text("customer_id,age,balance,city,branch,joined,rate\n0042,,1,Oslo,7,1970-01-02,\n")
     ids, X, _ = load_new(str(CUSTOMERS), clean, path, CHURN)
     assert ids["customer_id"].tolist() == ["0042"]
     assert X.dtypes.equals(clean.X.dtypes)
     assert (X["branch"].cat.codes[0], X["city"].cat.codes[0], X["joined"][0]) == (2, -1, 1)
-    assert "'city'" in new_rows.surprises(clean, X)[0]
+    assert "'city'" in next(new_rows.surprises(clean, X))
 
 
 def test_new_rows_are_refused_by_name(tmp_path, frame, clean):

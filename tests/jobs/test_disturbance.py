@@ -153,7 +153,7 @@ def test_ctrl_z_and_a_sleep_leave_the_scores_of_a_calm_run(project, outside):
 
 def test_a_score_from_a_crowded_core_is_provisional(run, outside):
     write_adapter("timed.py", fit=f"{announce(outside)}\nwhile context.seconds_left() > 0: pass")
-    options = {"adapters": "timed.py,constant", "budget": 1, "repeats": 1, "cores": 1}
+    options = {"adapters": "timed.py,constant", "budget": 2, "repeats": 1, "cores": 1}
     with hogging(resources.allowed_cores()):
         busy = run(**options)
     assert busy.scores["disturbed"].tolist() == ["", "other programs on its cores"]

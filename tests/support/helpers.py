@@ -94,7 +94,9 @@ def hogging(cores):
     with contextlib.ExitStack() as stack:
         for core in cores:
             code = f"import os; os.sched_setaffinity(0, [{core}]); print(flush=True)\nwhile True: pass"
-            hog = stack.enter_context(subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE))
+            hog = stack.enter_context(
+                subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, start_new_session=True)
+            )
             stack.callback(hog.kill)
             hog.stdout.readline()
         yield
