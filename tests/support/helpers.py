@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -134,6 +135,8 @@ def write_checkout(folder, source, name="tinyml", version="1.0"):
     """A framework's source folder with one module, which uv can build offline."""
     folder = Path(folder).resolve()
     folder.mkdir(parents=True, exist_ok=True)
+    # Python would take the backend's old bytecode after an edit of the same size within the same second.
+    shutil.rmtree(folder / "__pycache__", ignore_errors=True)
     (folder / f"{name}.py").write_text(source)
     (folder / "backend.py").write_text(_BACKEND.format(name=name, version=version))
     (folder / "pyproject.toml").write_text(
