@@ -35,6 +35,8 @@ class Parcel:
 
     @contextlib.contextmanager
     def unpacked(self, build: bool = True) -> Iterator[Installed]:
+        # Dask's nanny sets this. It would cost a small network 45% more CPU time than a local job takes.
+        os.environ.pop("MALLOC_TRIM_THRESHOLD_", None)
         if self.harness != harness_code():
             raise UserError(
                 "A worker has other harness code than this machine. Install the same on all, and restart them."
@@ -98,8 +100,6 @@ def _slot(settings: Settings) -> Iterator[Slot]:
             pass
         slot.stop()
 
-    # Dask's nanny sets this for its own sake. It would cost a small network 45% more CPU time than a local job takes.
-    os.environ.pop("MALLOC_TRIM_THRESHOLD_", None)
     with Slot(resources.shares(1, settings.cores, settings.memory)[0]) as slot:
         # Other workers on this machine have jobs too.
         while not slot.claim_cores():
