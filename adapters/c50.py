@@ -17,17 +17,5 @@ class C50(SklearnAdapter):
         "winnow": CategoricalDistribution([False, True]),
     }
 
-    def __init__(
-        self,
-        trials: int | None = None,
-        min_cases: int | None = None,
-        confidence: float | None = None,
-        winnow: bool | None = None,
-    ) -> None:
-        self.trials = trials
-        self.min_cases = min_cases
-        self.confidence = confidence
-        self.winnow = winnow
-
     def estimator(self, context: Context) -> BoostedTrees:
         return BoostedTrees(max_seconds=context.seconds_left(), random_state=context.seed)

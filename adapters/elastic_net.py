@@ -10,20 +10,11 @@ from harness.toolkit.preparation import PreparedAdapter
 
 
 class ElasticNet(PreparedAdapter):
+    preparation = "linear"
     space: ClassVar = {
         "C": FloatDistribution(1e-3, 100, log=True),
         "l1_ratio": FloatDistribution(0, 1),
     }
-
-    def __init__(
-        self,
-        preparation: str = "linear",
-        C: float | None = None,
-        l1_ratio: float | None = None,
-    ) -> None:
-        super().__init__(preparation)
-        self.C = C
-        self.l1_ratio = l1_ratio
 
     def estimator(self, context: Context) -> TimedElasticNet:
         return TimedElasticNet(max_seconds=context.seconds_left())

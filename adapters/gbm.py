@@ -23,21 +23,5 @@ class GBM(PreparedAdapter):
         "rate": FloatDistribution(0.015, 0.2, log=True),
     }
 
-    def __init__(
-        self,
-        preparation: str = "basic",
-        depth: int | None = None,
-        min_rows: int | None = None,
-        row_share: float | None = None,
-        column_share: float | None = None,
-        rate: float | None = None,
-    ) -> None:
-        super().__init__(preparation)
-        self.depth = depth
-        self.min_rows = min_rows
-        self.row_share = row_share
-        self.column_share = column_share
-        self.rate = rate
-
     def estimator(self, context: Context) -> LightGBM:
         return LightGBM(n_jobs=context.cores, max_seconds=context.seconds_left(), random_state=context.seed)

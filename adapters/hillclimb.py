@@ -31,7 +31,8 @@ class HillClimb(Ensemble):
 
     def members(self) -> Mapping[str, SklearnAdapter]:
         if self.published:
-            return {"rda": RDA(pooling=0.958, gamma=0.00312), "c50": C50(25, 7, confidence=0.262, winnow=False)}
+            trees = C50(trials=25, min_cases=7, confidence=0.262, winnow=False)
+            return {"rda": RDA(pooling=0.958, gamma=0.00312), "c50": trees}
         members = {"rda": RDA(), "c50": C50()}
         for member in members.values():
             member.racing = True

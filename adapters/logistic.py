@@ -13,9 +13,6 @@ from harness.toolkit.estimator import SklearnAdapter
 class Logistic(SklearnAdapter):
     space: ClassVar = {"C": FloatDistribution(1e-3, 100, log=True)}
 
-    def __init__(self, C: float | None = None) -> None:
-        self.C = C
-
     def estimator(self, context: Context) -> TimedLogistic:
         return TimedLogistic(max_seconds=context.seconds_left())
 

@@ -23,21 +23,5 @@ class MLP(PreparedAdapter):
         "decay": FloatDistribution(1e-3, 1, log=True),
     }
 
-    def __init__(
-        self,
-        preparation: str = "basic",
-        units: int | None = None,
-        layers: int | None = None,
-        dropout: float | None = None,
-        rate: float | None = None,
-        decay: float | None = None,
-    ) -> None:
-        super().__init__(preparation)
-        self.units = units
-        self.layers = layers
-        self.dropout = dropout
-        self.rate = rate
-        self.decay = decay
-
     def estimator(self, context: Context) -> Perceptron:
         return Perceptron(n_jobs=context.cores, max_seconds=context.seconds_left(), random_state=context.seed)

@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils import check_scalar
 
 from harness import Context, Skip
-from harness.toolkit.columns import Levels, Matrix
+from harness.toolkit.column_encoders import Levels, Matrix
 from harness.toolkit.encoding import Encoder
 from harness.toolkit.estimator import SklearnAdapter
 

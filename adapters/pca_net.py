@@ -15,7 +15,7 @@ from sklearn.decomposition import PCA
 
 from harness import Adapter, Context, Skip
 from harness.adapters.learners.perceptrons import LogisticUnits
-from harness.toolkit.columns import Matrix
+from harness.toolkit.column_encoders import Matrix
 from harness.toolkit.contexts import groups_of
 from harness.toolkit.encoding import Encoder
 from harness.toolkit.validation import sample

@@ -17,18 +17,8 @@ class RandomForest(PreparedAdapter):
         "row_share": FloatDistribution(0.2, 1),
     }
 
-    def __init__(
-        self,
-        preparation: str = "basic",
-        depth: int | None = None,
-        min_split: int | None = None,
-        row_share: float | None = None,
-        trees: int | None = None,
-    ) -> None:
-        super().__init__(preparation)
-        self.depth = depth
-        self.min_split = min_split
-        self.row_share = row_share
+    def __init__(self, preparation: str = "basic", trees: int | None = None, **fixed: float) -> None:
+        super().__init__(preparation, **fixed)
         self.trees = trees
 
     def estimator(self, context: Context) -> TimedForest:

@@ -13,10 +13,6 @@ from harness.toolkit.estimator import SklearnAdapter
 class RDA(SklearnAdapter):
     space: ClassVar = {"pooling": FloatDistribution(0, 1), "gamma": FloatDistribution(1e-5, 10, log=True)}
 
-    def __init__(self, pooling: float | None = None, gamma: float | None = None) -> None:
-        self.pooling = pooling
-        self.gamma = gamma
-
     def estimator(self, context: Context) -> HDRDA:
         return HDRDA(memory=str(context.workdir))
 

@@ -19,6 +19,7 @@ from harness import Adapter, Context
 from harness.adapters.learners.wabbit import Lines, Wabbit
 from harness.adapters.support import recipe_steps as steps
 from harness.toolkit.contexts import groups_of, on_rows, portion
+from harness.toolkit.growth import grow
 from harness.toolkit.tuning import Fold, tune
 from harness.toolkit.validation import sample, validation_split
 
@@ -58,9 +59,8 @@ class VW(Adapter):
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         steps.require_two_classes(y)
         context = portion(context, 0.93)
-        rows, lines = steps.on_affordable_rows(
-            lambda rows: self.lines.fit_transform(X.iloc[rows], y[rows]), y, portion(context, 0.5)
-        )
+        encoded = grow(lambda rows: self.lines.fit_transform(X.iloc[rows], y[rows]), y, portion(context, 0.5))
+        rows, lines = encoded.rows, encoded.result
         y, trusted = y[rows], self._trusted(y, context)[rows]
         views = [np.arange(len(y))]
         if 0 < y[trusted].sum() < y.sum():

@@ -29,27 +29,5 @@ class TunedXGBoost(PreparedAdapter):
         "l2": FloatDistribution(0.1, 100, log=True),
     }
 
-    def __init__(
-        self,
-        preparation: str = "basic",
-        depth: int | None = None,
-        min_weight: float | None = None,
-        row_share: float | None = None,
-        column_share: float | None = None,
-        rate: float | None = None,
-        gamma: float | None = None,
-        l1: float | None = None,
-        l2: float | None = None,
-    ) -> None:
-        super().__init__(preparation)
-        self.depth = depth
-        self.min_weight = min_weight
-        self.row_share = row_share
-        self.column_share = column_share
-        self.rate = rate
-        self.gamma = gamma
-        self.l1 = l1
-        self.l2 = l2
-
     def estimator(self, context: Context) -> XGBoost:
         return XGBoost(n_jobs=context.cores, max_seconds=context.seconds_left(), random_state=context.seed)

@@ -15,13 +15,13 @@ from scipy.stats import sem
 
 from harness import UserError, plugins
 from harness.data import sources
+from harness.data.rows import take_frame
 from harness.data.task import Task
-from harness.jobs import adapters, resources
-from harness.jobs.installed import Installed
-from harness.jobs.slot import Limits, Slot, Work
-from harness.scoring import allowed_seconds
-from harness.scoring.metrics import score
-from harness.worker.handover import Training, take
+from harness.execution import adapters, resources
+from harness.execution.runtime import AdapterRuntime
+from harness.execution.slot import JobData, Limits, Slot
+from harness.results.store.schema import allowed_seconds
+from harness.scoring.metric import Truth, score
 
 #: With the settings that their authors published.
 ORIGINALS = (
@@ -73,20 +73,20 @@ def plan(adapter: str, rows: int, resamples: int, seed: int) -> list[Job]:
     return jobs
 
 
-def work_for(job: Job, task: Task) -> tuple[Work, np.ndarray]:
+def work_for(job: Job, task: Task) -> tuple[JobData, np.ndarray]:
     """The shuffled rows, and the test labels. Each row is a group, which keeps its copies together in validation."""
     random = np.random.RandomState(job.seed)
     train, test = random.permutation(job.train), random.permutation(job.test)
-    return Work(Training.of(task, train, np.arange(len(task.y))), take(task.X, test), job.seed), task.y[test]
+    return JobData.of(task, train, np.arange(len(task.y)), take_frame(task.X, test), job.seed), task.y[test]
 
 
-def perform(job: Job, task: Task, installed: Installed, slot: Slot, limits: Limits) -> Result | None:
+def perform(job: Job, task: Task, installed: AdapterRuntime, slot: Slot, limits: Limits) -> Result | None:
     work, y = work_for(job, task)
     outcome = installed.run(slot, limits, work)
     if outcome.report.status != "ok" or outcome.predictions is None:
         print(f"{job.adapter}, {job.kind}: {outcome.report.status}: {outcome.report.full_message}", file=sys.stderr)
         return None
-    scores = score(y, outcome.predictions, np.bincount(work.training.y) / len(job.train))
+    scores = score(task.metrics, Truth(y, task.target.constant(work.training.y)), outcome.predictions)
     error = float((outcome.predictions.argmax(axis=1) != y).mean())
     result = Result(scores.values.get("kappa_argmax", np.nan), error, outcome.report.seconds["fit"])
     print(f"{job.adapter}, {job.kind}: kappa {result.kappa:.3f}, {result.seconds:.1f} s", file=sys.stderr)
@@ -94,8 +94,8 @@ def perform(job: Job, task: Task, installed: Installed, slot: Slot, limits: Limi
 
 
 def run(jobs: list[Job], task: Task, budget: float, at_once: int) -> list[Result | None]:
-    installed = {name: Installed(adapters.resolve_one(name)) for name in {job.adapter for job in jobs}}
-    limits = Limits(budget, grace=max(10, budget / 10))
+    installed = {name: AdapterRuntime(adapters.resolve_one(name)) for name in {job.adapter for job in jobs}}
+    limits = Limits.of(budget, None)
     free: SimpleQueue[Slot] = SimpleQueue()
 
     def on_free_slot(job: Job) -> Result | None:
@@ -107,7 +107,7 @@ def run(jobs: list[Job], task: Task, budget: float, at_once: int) -> list[Result
 
     # The slots close first, so that an interrupt does not wait for the running jobs.
     with ThreadPoolExecutor(at_once) as pool, ExitStack() as stack:
-        for share in resources.shares(at_once, cores=1):
+        for share in resources.allocate(at_once, cores=1):
             free.put(stack.enter_context(Slot(share)))
         return list(pool.map(on_free_slot, jobs))
 

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 import harness
-from harness.data import files
-from harness.data.options import TableOptions
+from harness.tables import reading
+from harness.tables.options import TableOptions
 
 FRAMEWORKS = ("autogluon", "flaml", "h2o")
 #: Each table's file, its target, and what it covers.
@@ -33,7 +33,7 @@ PLAIN = Path(__file__).with_name("plain")
 def run(openml: Path, time: Path, repeats: int, out: Path) -> None:
     tables = {}
     for name, (file, target, _) in TABLES.items():
-        frame = files.read((openml if "/" in file else time) / file, TableOptions(), [target]).frame
+        frame = reading.read((openml if "/" in file else time) / file, TableOptions(), [target]).frame
         tables[name] = frame.rename(columns={target: "target"})
     adapters = [one for name in FRAMEWORKS for one in (name, str(PLAIN / f"plain_{name}.py"))]
     # A plain call may overrun its budget. It keeps that advantage, and is not killed for it.

@@ -10,12 +10,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from harness import Run
-from harness.results import standings
-from harness.results.leaderboard import interval
+from harness.results.analysis import standings
+from harness.results.analysis.standings import Board, Standing
+from harness.results.render.leaderboard import interval
 from harness.results.report.scores import split_figure
-from harness.results.standings import Board, Standing
-from harness.scoring import METRICS
-from harness.scoring.statistics import estimate
 from harness.text import counted
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -30,9 +28,11 @@ def leaderboard(run: Run) -> str:
     def cell(board: Board, adapter: str) -> str:
         standing = _of(board, adapter)
         score = interval(standing.estimates[board.metric])
-        return {"behind": score, "failed": f"{score}, failed"}.get(standing.verdict, f"**{score}**")
+        return {"behind": score, "failed": f"{score}, failed"}.get(
+            board.against_leader(standing).verdict, f"**{score}**"
+        )
 
-    head = [f"`{board.dataset}` {METRICS[board.metric]}" for board in boards]
+    head = [f"`{board.dataset}` {board.info.main.label}" for board in boards]
     rows = [
         [f"`{name}`", *(cell(board, name) for board in boards), f"{sum(ranks) / len(ranks):.1f}"]
         for name, ranks in summary.ranks.items()
@@ -79,25 +79,21 @@ def _recipe(folder: Path, reference: Run) -> list[str]:
     own = _of(board, folder.name.removeprefix("reference-"))
     (other,) = (each for each in standings.boards(reference) if each.dataset == board.dataset)
     shared = min(len(board.repeats), len(other.repeats))
-    if any(each.failed for each in board.standings) or board.facts["splits"][:shared] != other.facts["splits"][:shared]:
+    if any(each.failed for each in board.standings) or board.splits[:shared] != other.splits[:shared]:
         raise SystemExit(f"{folder.name} has failed jobs, or other splits than the reference.")
     if len(board.standings) > 1:
         other, shared = board, len(board.repeats)
-    elif _processors(run) != _processors(reference):
+    elif run.meta.processors != reference.meta.processors:
         raise SystemExit(f"{folder.name} ran on another processor than the reference. Run {', '.join(RIVALS)} with it.")
-    step = standings.step_of(board.metric, board.facts)
+    step = board.info.step(board.metric)
     gaps = (own.values[board.metric][:shared] - _of(other, name).values[board.metric][:shared] for name in RIVALS)
     return [
-        f"`{own.adapter}`: `{board.dataset}` {METRICS[board.metric]}",
+        f"`{own.adapter}`: `{board.dataset}` {board.info.main.label}",
         str(len(board.repeats)),
         interval(own.estimates[board.metric]),
         str(shared),
-        *(interval(estimate(gap, board.test_to_train, step), "+") for gap in gaps),
+        *(interval(board.estimate(gap, step), "+") for gap in gaps),
     ]
-
-
-def _processors(run: Run) -> set[str]:
-    return {entry["processor"] for entry in run.info["provenance"].values()}
 
 
 def _of(board: Board, adapter: str) -> Standing:

@@ -26,7 +26,8 @@ from overhead import FOREST, HARNESS, seconds
 import harness
 from harness.data import sources
 from harness.data.splits import holdout
-from harness.scoring.metrics import mean_average_precision, score
+from harness.scoring.metric import Truth, score
+from harness.scoring.metrics.ranking import mean_average_precision
 
 
 def jobs(folder: Path) -> None:
@@ -103,12 +104,13 @@ def _stages() -> str:
 
     done("before")
     task = sources.load("ctr:rows=none")
-    assert task.features_fingerprint and task.lists is not None
+    assert task.features_fingerprint and task.rows.lists is not None
     done("load")
-    test = holdout(task.y, task.groups, 0.2, seed=0).test
+    test = holdout(task.y, task.rows.groups, 0.2, seed=0).test
     done("split")
     positive = np.random.RandomState(0).rand(len(test))
-    score(task.y[test], np.column_stack([1 - positive, positive]), np.array([0.8, 0.2]), task.lists[test])
+    truth = Truth(task.y[test], np.array([0.8, 0.2]), task.rows.lists[test])
+    score(task.metrics, truth, np.column_stack([1 - positive, positive]))
     done("score")
     return "; ".join(told)
 

@@ -19,6 +19,8 @@ FEATURES = {
     **dict.fromkeys(["price", "phones_cnt", "emails_cnt", "urls_cnt"], "float64"),
 }
 BLOCK_BYTES = 2**26
+#: The contest's K, and that as a share of its test rows.
+METRIC = "ap_at_k:share=0.0481,most=32500"
 
 
 def missing(folder: Path) -> str | None:
@@ -50,7 +52,7 @@ def load(folder: Path, rows: int | None = 200_000, seed: int = 0) -> Dataset:
     return Dataset(
         X=X,
         y=ads["is_blocked"].astype(int),
-        metric="ap_at_k",
+        metric=METRIC,
         copies=pd.util.hash_pandas_object(X, index=False),
         side=ads["is_proved"].to_frame("confirmed"),
         source="Avito Prohibited Content" + (f", sample of {len(X):,} from {total:,} rows" if sampled else ""),

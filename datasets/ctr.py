@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from harness import Dataset, UserError
 from harness.data import Unavailable
-from harness.results.formats import to_csv
+from harness.tables.writing import to_csv
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,21 @@
-"""The commands, for Python."""
+"""The commands, for Python. Each imports what it needs only when it is called."""
 
+from __future__ import annotations
+
+import math
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
+from harness.errors import unknown
+from harness.options import Option
 
-from harness.results import comparison, folder, locate
-from harness.results.folder import Run
-from harness.text import notice
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from harness.results.comparison import Comparison
+    from harness.results.run import Run
+
+MARGIN = Option("SIZE", "the least change that counts (0.002)", float, lambda size: 0 <= size < math.inf, "0 or more")
 
 
 def run(datasets: Any = None, adapters: Any = None, **options: Any) -> Run:
@@ -16,18 +24,16 @@ def run(datasets: Any = None, adapters: Any = None, **options: Any) -> Run:
     `datasets` can also be a DataFrame (with `target`), a `Dataset`, or a dictionary that gives several their names.
     `scheduler` can also be a Dask client.
     """
-    from harness.jobs import hosts, runner, suite
+    from harness.running import launch
 
-    asked = suite.read({"datasets": datasets, "adapters": adapters, **options})
-    for task in asked.tasks:
-        for line in (*task.notes, *task.warnings):
-            notice(f"{task.name}: {line}")
-    with hosts.connect(asked.scheduler, asked.settings) as host:
-        return runner.execute(asked, host)
+    return launch.run({"datasets": datasets, "adapters": adapters, **options})
 
 
 def load_run(run: str | Path | None = None) -> Run:
-    """By folder, by its name under `results`, or by git revision. By default the latest."""
+    """The run in a folder, of a name under `results`, or of a git revision. By default it is the latest."""
+    from harness.results.run import Run
+    from harness.results.store import folder, locate
+
     return Run.load(folder.latest() if run is None else locate.find(run))
 
 
@@ -40,17 +46,22 @@ def compare(
     a: Run | str | Path,
     b: Run | str | Path | None = None,
     metric: str | None = None,
-    margin: float = comparison.MARGIN,
+    margin: float | str = 0.002,
     run_missing: bool = False,
-) -> comparison.Comparison:
-    """Each side is a run, its folder or a git revision. By default `b` is the working tree's run.
+) -> Comparison:
+    """Compares two sides, each a run, its folder or a git revision. By default `b` is the working tree's run.
 
     With `run_missing`, a side's run is first made on this machine if there is none that can be compared.
     """
-    comparison.check(metric, margin)
-    sides = locate.Side.of(a), locate.Side.of(b)
-    if not run_missing:
-        return comparison.compare(*locate.pair(*sides), metric, margin)
-    from harness.jobs import missing
+    from harness.results.comparison import Comparison, existing_pair
+    from harness.results.store.locate import Side
 
-    return comparison.compare(*missing.complete_pair(*sides), metric, margin)
+    least, sides = MARGIN.read("margin", margin), (Side.of(a), Side.of(b))
+    known = {name for side in sides for info in side.runs.values() for name in info.metrics}
+    if metric and known and metric not in known:
+        raise unknown("metric", metric, known)
+    if not run_missing:
+        return Comparison(*existing_pair(*sides), metric, least)
+    from harness.running import missing
+
+    return Comparison(*missing.complete_pair(*sides), metric, least)

@@ -1,7 +1,9 @@
-"""Mistakes that the user can mend."""
+"""Mistakes that the user can mend, and an interruption."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import Any
 
 
 class UserError(Exception):
@@ -10,6 +12,22 @@ class UserError(Exception):
 
 class CannotTell(UserError):
     """A comparison lacks a run that it needs. The command line exits with 3."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a run. `run` holds every job that had finished."""
+
+    def __init__(self, run: Any) -> None:
+        self.run = run
+
+
+@contextmanager
+def naming(subject: str) -> Iterator[None]:
+    """Puts the subject, such as a dataset's name, before the message of any `UserError` in the block."""
+    try:
+        yield
+    except UserError as error:
+        raise type(error)(f"{subject}: {error}") from error.__cause__
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:

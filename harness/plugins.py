@@ -1,34 +1,57 @@
-"""Finds adapter and dataset files, and reads the `name:key=value` that selects one."""
+"""Finds the files that extend the harness, and reads the `name:key=value` that selects one."""
 
 import ast
+import inspect
+import pkgutil
 import re
 from collections.abc import Mapping
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from harness import privacy
 from harness.errors import UserError
+from harness.locations import BUILT_IN
 
 _PARAMETER = re.compile(r"\s*(\w+)\s*=(?!=)(.*)", re.DOTALL)
 _WORDS = {"true": True, "false": False, "none": None}
 
 
-def builtin_folder(kind: str) -> Path:
-    """Where the built-in "adapters" or "datasets" are: inside an installed package, or beside a checkout's."""
-    package = Path(__file__).resolve().parent
-    return package / kind if (package / kind).is_dir() else package.parent / kind
-
-
 def shipped_adapters() -> set[Path]:
     """The files of the adapters that come with the harness. In a checkout, a user's may lie beside them."""
-    folder = builtin_folder("adapters")
+    folder = BUILT_IN / "adapters"
     return {folder / name for name in (folder / "shipped.txt").read_text().split()}
 
 
 def find(kind: str) -> dict[str, Path]:
     """The "adapters" or "datasets" by name. Files in the working directory's folder of that name come first."""
-    paths = [path for folder in (builtin_folder(kind), Path.cwd() / kind) for path in folder.glob("[!_.]*.py")]
+    paths = [path for folder in (BUILT_IN / kind, Path.cwd() / kind) for path in folder.glob("[!_.]*.py")]
     return dict(sorted({path.stem.replace("_", "-"): path.resolve() for path in paths}.items()))
+
+
+@cache
+def members(package: str) -> list[Any]:
+    """All that the files of one of the harness's own packages define or import."""
+    files = pkgutil.iter_modules(import_module(package).__path__, f"{package}.")
+    return [value for file in files for value in vars(import_module(file.name)).values()]
+
+
+def kinds_of(base: Any) -> list[Any]:
+    """The concrete subclasses in the files beside that of `base`. The one marked as the `fallback` comes last."""
+    classes = filter(inspect.isclass, members(base.__module__.rpartition(".")[0]))
+    concrete = dict.fromkeys(one for one in classes if issubclass(one, base) and not inspect.isabstract(one))
+    return sorted(concrete, key=lambda one: vars(one).get("fallback", False))
+
+
+def defines(path: Path, function: str) -> bool:
+    """Whether a file defines a function of this name, read without running the file."""
+    try:
+        return any(
+            isinstance(one, ast.FunctionDef) and one.name == function for one in ast.parse(path.read_bytes()).body
+        )
+    except SyntaxError:
+        return False
 
 
 def summary(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""Words for people."""
+"""Counts, durations and commands as they appear in messages."""
 
 import shlex
 import shutil
@@ -7,6 +7,7 @@ from pathlib import Path
 
 
 def counted(number: int, noun: str) -> str:
+    """A number with its noun, as in "1 row" and "1,200 rows"."""
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
@@ -25,5 +26,5 @@ def command(*arguments: object) -> str:
 
 
 def notice(message: str) -> None:
-    """Standard output is for tables alone."""
+    """Prints to standard error, since standard output is for tables alone."""
     print(message, file=sys.stderr, flush=True)

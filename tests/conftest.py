@@ -42,7 +42,7 @@ def outside(tmp_path_factory):
 @pytest.fixture
 def no_index(project, monkeypatch):
     """Environments get only what their headers name. This one lends the rest, so that uv needs no package index."""
-    from harness.jobs import isolation
+    from harness.execution import isolation
 
     monkeypatch.setattr(isolation, "_BASE", ())
     monkeypatch.setenv("PYTHONPATH", str(Path(pytest.__file__).parents[1]))

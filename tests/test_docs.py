@@ -15,8 +15,8 @@ from helpers import ROOT, commit, git
 from reader import PAGES, SMALL, Reader, blocks
 
 import harness
-from harness.data import sources
-from harness.jobs import adapters
+from harness.data.sources import defined
+from harness.execution import adapters
 
 REFERENCES = [*sorted(ROOT.glob("results/reference*")), ROOT / "results/parity"]
 #: Small datasets under the real ones' names, which they take the place of.
@@ -24,7 +24,7 @@ STAND_INS = {
     "ad_image": "from harness.datasets.ad_image_sim import load as simulate\nload = lambda: simulate(400, 40)\n",
     "news": "from harness.datasets.news_sim import load as simulate\nload = lambda: simulate(300)\n",
     "ctr": "from harness.datasets.ctr_sim import load as simulate\nload = lambda: simulate(100)\n",
-    "farm_ads": "from harness import Dataset\nfrom harness.checks.tables import text\n"
+    "farm_ads": "from harness import Dataset\nfrom harness.checks.samples import text\n"
     "load = lambda: Dataset(text().X[['note']], text().y)\n",
 }
 
@@ -64,7 +64,7 @@ def clone(project, monkeypatch):
 
     # The frameworks run where a command names them. The whole default suite would take minutes on every page.
     monkeypatch.setattr(adapters, "DEFAULT", ("constant", "logistic"))
-    monkeypatch.setattr(sources, "DEFAULT_SUITE", ("news",))
+    monkeypatch.setattr(defined, "DEFAULT_SUITE", ("news",))
     run = harness.run
     monkeypatch.setattr(harness, "run", lambda *arguments, **options: run(*arguments, **options | SMALL))
     monkeypatch.setitem(sys.modules, "dask_jobqueue", SimpleNamespace(SLURMCluster=LoopbackCluster))
@@ -122,7 +122,7 @@ def test_the_manuals_parity_table_is_that_of_the_committed_run():
 def test_a_recipe_is_not_paired_with_rivals_from_another_processor():
     script = runpy.run_path(str(ROOT / "benchmarks/reference.py"))
     run = harness.load_run(script["REFERENCE"])
-    for entry in run.info["provenance"].values():
-        entry["processor"] = "another"
+    for entry in run.meta.provenance.values():
+        entry.processor = "another"
     with pytest.raises(SystemExit, match="reference-twin-logistic ran on another processor"):
         script["recipes"](run)

@@ -12,7 +12,7 @@ from vowpalwabbit import Workspace
 
 from harness import Context
 from harness.adapters.support.recipe_steps import Fields, from_log_odds
-from harness.toolkit.columns import Words
+from harness.toolkit.column_encoders import Words
 
 
 class Lines:

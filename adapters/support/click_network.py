@@ -21,6 +21,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from harness import Adapter, Context
 from harness.adapters.support import recipe_steps as steps
 from harness.toolkit.contexts import on_rows, portion
+from harness.toolkit.growth import grow
 from harness.toolkit.validation import validation_split
 
 VALIDATION_ROWS = 20_000
@@ -92,9 +93,8 @@ class ClickNetwork(Adapter):
         context = portion(context, 0.95)
         numbers = list(X.select_dtypes("number"))
         self.fields = steps.Fields([[name] for name in X if name not in numbers] + ([numbers] if numbers else []))
-        rows, blocks = steps.on_affordable_rows(
-            lambda rows: self.fields.fit_transform(X.iloc[rows], y[rows]), y, portion(context, 0.4)
-        )
+        encoded = grow(lambda rows: self.fields.fit_transform(X.iloc[rows], y[rows]), y, portion(context, 0.4))
+        rows, blocks = encoded.rows, encoded.result
         self.field = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
         matrix, targets = _joined(blocks), targets[rows]
         split = validation_split(y[rows], on_rows(context, rows), min(0.15, VALIDATION_ROWS / len(rows)))

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from harness import Skip
+from harness.data.splits import deal
 
 _GROUPED_SHARE = 0.05
 
@@ -46,5 +47,4 @@ def fold_numbers(y: np.ndarray, groups: np.ndarray, folds: int) -> np.ndarray:
     if len(spread) == 2:
         # AUC is undefined on a fold that lacks a class.
         folds = min(folds, spread.min())
-    rarest = pd.Series(spread.argsort(kind="stable").argsort()[y]).groupby(groups).min().to_numpy()
-    return (rarest.argsort(kind="stable").argsort() % folds)[groups]
+    return deal(y, groups, np.arange(folds), spread, seed=0)[groups]

@@ -1,20 +1,12 @@
 """Steps that the click and text recipes share. None needs a package beyond the core."""
 
-import math
-import time
-from collections.abc import Callable
-from typing import TypeVar
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.special import expit
 
-from harness import Context, Skip
+from harness import Skip
 from harness.toolkit.encoding import Encoder
-from harness.toolkit.validation import sample
-
-T = TypeVar("T")
 
 
 def require_two_classes(y: np.ndarray) -> None:
@@ -36,19 +28,6 @@ def smoothed(y: np.ndarray, lists: np.ndarray | None, amount: float) -> np.ndarr
         raise Skip("label smoothing needs ranking lists: name their column with --rank-within, or set smoothing=0")
     codes = pd.factorize(lists)[0]
     return (1 - amount) * y + amount * (y + 1) / (2 * np.bincount(codes)[codes])
-
-
-def on_affordable_rows(prepare: Callable[[np.ndarray], T], y: np.ndarray, context: Context) -> tuple[np.ndarray, T]:
-    """Encoding cannot be interrupted, so it is done on growing samples. Gives the last one's rows and result."""
-    size = len(y)
-    while size >= 1000:
-        size = math.ceil(size / 4)
-    while True:
-        started, rows = time.monotonic(), sample(y, size, context.seed)
-        result = prepare(rows)
-        size = int(len(rows) * min(8, context.seconds_left() / (1.3 * (time.monotonic() - started) + 1e-9)))
-        if len(rows) == len(y) or size < min(len(y), 1.5 * len(rows)):
-            return rows, result
 
 
 class Fields:

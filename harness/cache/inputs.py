@@ -8,13 +8,13 @@ from functools import cache
 from pathlib import Path
 
 from harness.cache import contents, variables
+from harness.cache.adapter_spec import AdapterSpec
 from harness.cache.contents import ABSENT, UNSTEADY
+from harness.cache.environment import Environment, Interpreter
 from harness.cache.packages import PackageFiles
 from harness.cache.project import FURTHER_FILES, LEFT_OUT, MOST_FILES, Project, is_system
 from harness.cache.provenance import EVERY_MODULE, Provenance
 from harness.fingerprint import fingerprint
-from harness.jobs.adapters import AdapterSpec
-from harness.jobs.environment import Environment, Interpreter
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Inputs:
         return states
 
     def program_state(self, command: str) -> str:
-        """Of the file that a command starts. This Python counts by its version."""
+        """The state of the file that a command starts. This Python counts by its version."""
         found = shutil.which(command)
         return contents.state(Path(found)) if found and command != self.interpreter.executable else ABSENT
 

@@ -4,7 +4,7 @@ import ast
 import os
 import re
 import sys
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -61,13 +61,23 @@ def as_absolute(text: str) -> Path | None:
     return Path(os.path.normpath(expanded)) if expanded.startswith("/") and expanded.strip("/") else None
 
 
-def texts_in(value: Any) -> Iterator[str]:
+def parameter_paths(parameters: Mapping[str, Any], bases: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
+    """The paths that parameters name, each with whether it was absolute. A relative one must exist below a base."""
+    for text in _texts_in(parameters):
+        if path := as_absolute(text):
+            yield path, True
+        elif text.strip("/") and "\0" not in text:
+            found = (Path(os.path.normpath(base / text)) for base in bases)
+            yield from ((path, False) for path in found if os.path.exists(path))
+
+
+def _texts_in(value: Any) -> Iterator[str]:
     """The strings in a parameter's value, however deep in lists and dictionaries."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, Mapping | list | tuple | set):
         for item in value.values() if isinstance(value, Mapping) else value:
-            yield from texts_in(item)
+            yield from _texts_in(item)
 
 
 @lru_cache(maxsize=4096)

@@ -11,10 +11,9 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
-import harness
 from harness.cache import contents
 from harness.cache.contents import UNSTEADY, File
-from harness.plugins import builtin_folder
+from harness.locations import BUILT_IN, PACKAGE
 
 #: The state of a file that is left out, which agrees with any other.
 LEFT_OUT = "left out"
@@ -25,7 +24,7 @@ HASHED_FILES, HASHED_BYTES, MOST_FILES = 1000, 2**24, 100_000
 FURTHER_FILES = "**"
 
 # The harness's own files are named from these folders, wherever it is installed.
-_HOMES = {"adapters": builtin_folder("adapters"), "harness": Path(harness.__file__).resolve().parent}
+_HOMES = {"adapters": BUILT_IN / "adapters", "harness": PACKAGE}
 _PROSE = re.compile(
     r"(?i).*(\.(md|rst|html|pdf|png|jpe?g|svg|ipynb|log|out|pyc|sw.)|~)"
     r"|(readme|licen[cs]e|changelog|notice)(\.txt)?|\.(git.*|ds_store|coverage.*)"
@@ -63,7 +62,7 @@ class Project:
         return replace(self, left_out=self.left_out.union(paths))
 
     def name(self, path: str | Path) -> str:
-        """Relative where it can be, so that a copy of the project is judged on its own files."""
+        """A path's name: relative where it can be, so that a copy of the project is judged on its own files."""
         for prefix, home in _HOMES.items():
             if (below := _below(path, home)) is not None:
                 return f"{prefix}:{below}"
@@ -100,7 +99,7 @@ class Project:
         return found
 
     def files(self, folder: Path, reach: Reach) -> Iterator[File]:
-        """Those within reach, the nearest first, with the files that are left out among them."""
+        """A folder's files within reach, the nearest first. Those that are left out are among them."""
         own_folders = {str(path.resolve()) for path in (Path(tempfile.gettempdir()), contents.cache_folder())}
 
         def wanted(entry: os.DirEntry[str]) -> bool:

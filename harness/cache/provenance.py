@@ -2,23 +2,26 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import harness
 from harness.cache.contents import ABSENT, FOLDER
 from harness.cache.project import Project
 from harness.fingerprint import of_files
+from harness.locations import PACKAGE
 from harness.privacy import hidden
+from harness.results.store.schema import ProvenanceInfo
 
 #: In the place of an import name, for the list of all that are installed.
 EVERY_MODULE = "*"
+#: The files that feed a worker, or that it loads before its trace begins.
+WORKER_FILES = (
+    *("__init__", "adapter", "errors", "fingerprint", "locations", "worker/*"),
+    *("data/__init__", "data/download", "data/rows", "execution/slot"),
+)
 
 
 def worker_code() -> str:
-    """A fingerprint of the harness code that every worker has loaded before its trace begins."""
-    package = Path(harness.__file__).resolve().parent
-    loaded = ("__init__.py", "adapter.py", "errors.py", "fingerprint.py", "plugins.py", "jobs/slot.py")
-    return of_files([*(package / name for name in loaded), *(package / "worker").glob("*.py")])
+    """A fingerprint of the harness code that every job depends on."""
+    return of_files(path for pattern in WORKER_FILES for path in PACKAGE.glob(f"{pattern}.py"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,18 +61,13 @@ class Provenance:
         """The version of each package that it used."""
         return dict(sorted(one.partition("#")[0].split("==") for each in self.modules.values() for one in each))
 
-    def summary(self) -> dict[str, Any]:
-        """For `run.json`."""
-        return {
-            "python": self.python,
-            "processor": self.processor,
-            "java": self.java,
-            "packages": self.versions(),
-            "variables": {name: state and hidden(state) for name, state in self.variables.items() if name in self.own},
-            # A path outside the project may pass through a home folder's name.
-            "files": {
-                name: state
-                for name, state in sorted(self.files.items())
-                if state != ABSENT and not state.startswith(FOLDER) and not name.startswith("/") and name[-1] != "/"
-            },
+    def summary(self, pinned: bool) -> ProvenanceInfo:
+        """The part that `run.json` keeps."""
+        variables = {name: state and hidden(state) for name, state in self.variables.items() if name in self.own}
+        # A path outside the project may pass through a home folder's name.
+        files = {
+            name: state
+            for name, state in sorted(self.files.items())
+            if state != ABSENT and not state.startswith(FOLDER) and not name.startswith("/") and name[-1] != "/"
         }
+        return ProvenanceInfo(self.python, self.processor, self.java, self.versions(), variables, files, pinned)

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness.cache import contents, variables
 from harness.cache.contents import ABSENT, UNSTEADY
 from harness.cache.inputs import Inputs
-from harness.cache.mentions import Mentions, as_absolute, texts_in
+from harness.cache.mentions import Mentions, as_absolute, parameter_paths
 from harness.cache.project import LEFT_OUT, Reach, is_system
 from harness.cache.provenance import EVERY_MODULE, Provenance
 from harness.fingerprint import signature
@@ -26,14 +26,16 @@ class Recording:
         self._inputs, self._adapter, self._project = inputs, inputs.adapter, inputs.project
         self._untrusted = not self._adapter.shipped
         self._beside = self._adapter.file.parent if self._adapter.file else self._project.root
-        self._named = dict(self._parameter_paths())
+        paths = parameter_paths(self._adapter.parameters, (self._beside, self._project.root, Path.cwd()))
+        # An absolute path keeps its name, since it means the same file in a copy of the project.
+        self._named = {str(path) if absolute else self._project.relative(path): path for path, absolute in paths}
         self._folders = {".": Reach.DATA} if self._untrusted else {}
         self._folders |= {name: Reach.ALL for name, path in self._named.items() if os.path.isdir(path)}
         self._before = self._project.nearby(self._folders)
         self._began = time.time()
 
     def provenance(self, trace: Sequence[Access], children: Sequence[str]) -> Provenance:
-        """`children` names the programs that were seen below the job."""
+        """The finished job's provenance. `children` names the programs that were seen below the job."""
         inputs, project, environment = self._inputs, self._project, self._inputs.environment
         accesses: dict[str, list[Access]] = defaultdict(list)
         for access in trace:
@@ -55,11 +57,7 @@ class Recording:
                 path for path in map(Path, project.left_out) if path.suffix == ".py" and path.stem in words
             }
             modules |= {EVERY_MODULE, *environment.providers, *inputs.packages.names()}
-        own_variables = {access.name for access in accesses["variable"] if access.own and self._untrusted}
-        names = {access.name for access in accesses["variable"]} | mentions.variables()
-        names = own_variables | {name for name in names if not variables.is_session(name)}
-        names = names | {EVERY_VARIABLE} if programs else names
-        names = names if self._untrusted else names - {EVERY_VARIABLE}
+        own_variables, names = self._variables(accesses["variable"], mentions, bool(programs))
 
         named = {name: path for name, path in self._named_paths(mentions, own_variables) if str(path) not in written}
         traced = dict(self._traced(paths))
@@ -88,19 +86,15 @@ class Recording:
             root=str(project.root),
         )
 
-    def _parameter_paths(self) -> Iterator[tuple[str, Path]]:
-        """An absolute path keeps its name, since it means the same file in a copy of the project."""
-        for text in texts_in(self._adapter.parameters):
-            if path := as_absolute(text):
-                yield str(path), path
-            elif text.strip("/") and "\0" not in text:
-                for base in (self._beside, self._project.root, Path.cwd()):
-                    path = Path(os.path.normpath(base / text))
-                    if os.path.exists(path):
-                        yield self._project.relative(path), path
+    def _variables(self, read: list[Access], mentions: Mentions, has_children: bool) -> tuple[set[str], set[str]]:
+        """The variables that the user's own code read, and all that count."""
+        own = {access.name for access in read if access.own and self._untrusted}
+        names = {access.name for access in read} | mentions.variables() | ({EVERY_VARIABLE} if has_children else set())
+        names = own | {name for name in names if not variables.is_session(name)}
+        return own, names if self._untrusted else names - {EVERY_VARIABLE}
 
     def _mentions(self, paths: dict[str, list[Access]]) -> Mentions:
-        """Of the project's Python files that the job loaded or passed to a program."""
+        """What is named in those of the project's Python files that the job loaded or passed to a program."""
         used = (path for path, own in paths.items() if any(access.kind in ("read", "passed") for access in own))
         sources = [Path(path) for path in used if path.endswith(".py") and self._is_users(path)]
         return Mentions.of(sources if self._untrusted else [], self._beside, self._inputs.environment.providers)
@@ -159,7 +153,7 @@ class Recording:
     def _further_folders(
         self, accesses: dict[str, list[Access]], modules: set[str], hidden_python: bool
     ) -> Iterator[tuple[str, Reach]]:
-        """Those of editable packages, those passed to a program, and all where a hidden Python finds modules."""
+        """The folders of editable packages, those passed to a program, and all where a hidden Python finds modules."""
         folders = {
             path.parent: Reach.CODE
             for path in (Path(access.name) for access in accesses["read"] if access.name.endswith("/__init__.py"))

@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from harness.checks import tables
-from harness.checks.tables import TEST_ROWS, Table
+from harness.checks import samples
+from harness.checks.samples import TEST_ROWS, Sample
 from harness.errors import unknown
-from harness.jobs import adapters, resources
-from harness.jobs.installed import Installed
-from harness.jobs.slot import Limits, Outcome, Slot
-from harness.scoring import allowed_seconds
+from harness.execution import adapters, resources
+from harness.execution.runtime import AdapterRuntime
+from harness.execution.slot import Limits, Outcome, Slot
+from harness.results.store.schema import allowed_seconds
 
 BUDGET = 3.0
 
@@ -37,17 +37,17 @@ class Result:
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
-    table: Table
+    table: Sample
     outcome: Outcome
     budget: float
 
     def probabilities(self) -> tuple[np.ndarray, np.ndarray]:
-        """For the test rows in their order, and for the same rows when they came reversed."""
+        """The predictions for the test rows in their order, and for the same rows when they came reversed."""
         assert self.outcome.predictions is not None
         return self.outcome.predictions[:TEST_ROWS], self.outcome.predictions[TEST_ROWS:][::-1]
 
     def aucs(self) -> list[float]:
-        """Of each class's column. An adapter that says it does not learn, like `constant`, has none."""
+        """The AUC of each class's column. An adapter that says it does not learn, like `constant`, has none."""
         y, first = self.table.test_labels, self.probabilities()[0]
         learns = self.outcome.report.description.get("learns", True)
         return [roc_auc_score(y == code, first[:, code]) for code in np.unique(y)] if learns else []
@@ -75,40 +75,40 @@ def _keeps_budget(trial: _Trial) -> str | None:
 
 _WATCH_THE_CLOCK = "Pass context.seconds_left() to the framework, and leave time for any refit."
 #: Each check's table, its test, and what to change if it fails.
-_CHECKS: dict[str, tuple[tables.Maker, Callable[[_Trial], str | None], str]] = {
+_CHECKS: dict[str, tuple[samples.Maker, Callable[[_Trial], str | None], str]] = {
     "easy-signal": (
-        tables.plain,
+        samples.plain,
         _learns,
         "Fit on X and y, and return each row's probabilities in the order of the rows.",
     ),
-    "class-order": (tables.plain, _keeps_order, "Return column 0 for code 0, column 1 for code 1, and so on."),
+    "class-order": (samples.plain, _keeps_order, "Return column 0 for code 0, column 1 for code 1, and so on."),
     "row-order": (
-        tables.plain,
+        samples.plain,
         _ignores_row_order,
         "Predict each row on its own: fit nothing, and draw nothing at random, in predict_proba().",
     ),
     "many-classes": (
-        tables.many_classes,
+        samples.many_classes,
         _learns,
         "Return a column for each of 12 codes, in numeric order (10 after 9), or raise Skip past two classes.",
     ),
     "rare-class": (
-        tables.rare_class,
+        samples.rare_class,
         _learns,
         "Keep a class of one row in every training fold, and return its column, or raise Skip past two classes.",
     ),
     "unknown-values": (
-        tables.unknown_values,
+        samples.unknown_values,
         _learns,
         "Fill or accept missing values in any column, even one that is empty or was complete in training.",
     ),
     "unseen-categories": (
-        tables.unseen_categories,
+        samples.unseen_categories,
         _learns,
         "Accept categories that training did not have, and keep their codes: use .cat.codes or toolkit's Encoder.",
     ),
-    "text": (tables.text, _learns, "Encode or drop the columns of dtype string, which can have missing values."),
-    "budget": (tables.slow, _keeps_budget, _WATCH_THE_CLOCK),
+    "text": (samples.text, _learns, "Encode or drop the columns of dtype string, which can have missing values."),
+    "budget": (samples.slow, _keeps_budget, _WATCH_THE_CLOCK),
 }
 NAMES = tuple(_CHECKS)
 
@@ -118,18 +118,18 @@ def check(adapter: str | Path, names: Sequence[str] = NAMES, budget: float = BUD
     for name in set(names) - set(NAMES):
         raise unknown("check", name, NAMES)
     spec, limits = adapters.resolve_one(str(adapter)), Limits(budget, grace=10)
-    with Slot(resources.shares()[0]) as slot:
-        installed = Installed(spec)
-        if (report := installed.probe(slot, limits)).status != "ok":
+    with Slot(resources.allocate()[0]) as slot:
+        runtime = AdapterRuntime(spec)
+        if (report := runtime.probe(slot, limits)).status != "ok":
             message = f"It cannot be loaded here. {report.status}: {report.full_message}"
             yield from (Result(name, "failed", message) for name in names)
             return
-        trials: dict[tables.Maker, _Trial] = {}
+        trials: dict[samples.Maker, _Trial] = {}
         for name in names:
             make = _CHECKS[name][0]
             if make not in trials:
                 table = make()
-                trials[make] = _Trial(table, installed.run(slot, limits, table.work()), budget)
+                trials[make] = _Trial(table, runtime.run(slot, limits, table.job_data()), budget)
             yield _judge(name, trials[make])
 
 

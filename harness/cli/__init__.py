@@ -4,9 +4,8 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
-from harness.cli.parser import parse
+from harness.cli import app, commands  # noqa: F401 (importing `commands` registers them)
 from harness.errors import CannotTell, UserError
 from harness.text import notice
 
@@ -15,9 +14,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # A job scheduler's request to end is taken like Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        options = parse(sys.argv[1:] if arguments is None else arguments)
-        module, _, function = options.pop("handler").partition(":")
-        status = getattr(import_module(f"harness.cli.{module}"), function)(**options)
+        status = app.call(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()
         return int(status or 0)
     except BrokenPipeError:

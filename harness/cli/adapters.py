@@ -22,12 +22,11 @@ def new(name: str) -> None:
     notice(f"Wrote {path}. Next:\n  {command('check', path)}\n  {trial}")
 
 
-def check(adapter: str, budget: str | None = None) -> int:
+def check(adapter: str, budget: float) -> int:
     from harness import checks
-    from harness.jobs.settings import one_budget
 
     results = []
-    for result in checks.check(adapter, budget=checks.BUDGET if budget is None else one_budget(budget)):
+    for result in checks.check(adapter, budget=budget):
         print(f"{result.status:<8}{result.name:<19}{result.message}".rstrip(), flush=True)
         results.append(result)
     statuses = [result.status for result in results]

@@ -1,32 +1,39 @@
 """`list`."""
 
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+
 from harness import plugins
-from harness.data import sources
+from harness.data.sources.defined import catalogue
 from harness.errors import UserError
-from harness.jobs import adapters, resources
-from harness.jobs.installed import Installed
-from harness.jobs.slot import Limits, Slot
-from harness.results import folder, formats, locate
-from harness.results.formats import Section
-from harness.worker.protocol import Report
+from harness.execution import adapters, resources
+from harness.execution.runtime import AdapterRuntime
+from harness.execution.slot import Limits, Slot
+from harness.results.render import formats
+from harness.results.render.formats import Section
+from harness.results.store import folder, locate
 
 
 def show() -> None:
-    with Slot(resources.shares()[0]) as slot:
-        known = [_adapter(name, slot) for name in adapters.known()]
-    sections = [_section("Adapters", "adapter", known), _section("Datasets", "dataset", sources.catalogue()), _runs()]
+    names, allocations = list(adapters.known()), resources.allocate(min(4, resources.usable_cores()))
+    # Each adapter is really imported, which takes seconds for a framework.
+    with ThreadPoolExecutor() as threads:
+        parts = threads.map(_adapters, (names[start :: len(allocations)] for start in range(4)), allocations)
+        known = sorted(itertools.chain(*parts))
+    sections = [_section("Adapters", "adapter", known), _section("Datasets", "dataset", catalogue()), _runs()]
     print(formats.to_markdown(sections), end="")
+
+
+def _adapters(names: list[str], allocation: resources.Allocation) -> list[tuple[str, str, str | None]]:
+    with Slot(allocation) as slot:
+        return [_adapter(name, slot) for name in names]
 
 
 def _adapter(name: str, slot: Slot) -> tuple[str, str, str | None]:
     """Its name, its description and what it lacks. Installs nothing."""
     try:
         adapter = adapters.resolve_one(name)
-        installed = Installed(adapter, build=False)
-        report = installed.obstacle or Report()
-        # Importing every framework would take half a minute, and a header tells what its adapter needs.
-        if not adapter.requirements or (adapter.file and b"def require(" in adapter.file.read_bytes()):
-            report = installed.probe(slot, Limits(budget=1, grace=10))
+        report = AdapterRuntime(adapter, build=False).probe(slot, Limits(budget=1, grace=10))
     except UserError as error:
         return name, "", str(error)
     return name, plugins.summary(adapter.file) if adapter.file else adapter.target, report.full_message or None
@@ -42,8 +49,8 @@ def _runs() -> Section:
     notes = []
     for path in folder.runs():
         try:
-            run = folder.Run.load(path)
-            notes.append(f"{path}: {len(run.scores)} of {run.planned} jobs; {locate.outline(run.info)}")
+            run = folder.StoredRun.load(path)
+            notes.append(f"{path}: {len(run.jobs)} of {run.planned} jobs; {locate.outline(run.meta)}")
         except UserError as error:
             notes.append(str(error))
     return Section("Runs", intro="" if notes else "None under results/ yet.", notes=notes)

@@ -2,19 +2,19 @@
 
 from typing import Any
 
+from harness import options
 from harness.data import sources
 from harness.data.profile import STRONG, profile
-from harness.jobs.suite import table_options
-from harness.results import formats
-from harness.results.formats import Section
-from harness.scoring import METRICS
+from harness.results.render import formats
+from harness.results.render.formats import Section
+from harness.tables.options import TableOptions
 from harness.text import counted
 
 _PAIRS = 20
 
 
-def show(dataset: str, **options: Any) -> None:
-    task = sources.load(dataset, table_options(options))
+def show(dataset: str, given: dict[str, Any]) -> None:
+    task = sources.load(dataset, options.read(TableOptions, given))
     found = profile(task)
     facts = [
         *task.notes,
@@ -24,11 +24,11 @@ def show(dataset: str, **options: Any) -> None:
         f"Columns that look like ids: {', '.join(found.ids) or 'none'}.",
         f"Columns that give the label away: {', '.join(found.leaks) or 'none'}.",
     ]
-    positive = task.classes[1] if len(task.classes) == 2 else None
+    positive = task.target.classes[1] if len(task.target.classes) == 2 else None
     sections = [
         Section(
             title=f"{task.name}: {counted(found.rows, 'row')}, {counted(len(found.columns), 'feature')}",
-            intro=f"{task.source.rstrip('.')}. Main metric: {METRICS[task.metric]}.".lstrip(". "),
+            intro=f"{task.source.rstrip('.')}. Main metric: {task.metric.label}.".lstrip(". "),
             headers=["class", "rows", "share"],
             rows=[
                 [f"{label} (positive)" if label == positive else label, f"{rows:,}", f"{rows / found.rows:.1%}"]

@@ -8,17 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from harness.data import files
-from harness.data.columns import as_category, canonical, kind_of, quoted
-from harness.data.kinds import assign_kinds
-from harness.data.options import TableOptions
-from harness.data.suspects import ID_NAME
-from harness.data.task import Task, group_codes
-from harness.errors import UserError
+from harness.data.leakage import ID_NAME
+from harness.data.preparing import group_codes
+from harness.data.task import Task
+from harness.errors import UserError, naming
+from harness.tables import reading
+from harness.tables.columns import as_category, canonical, kind_of, quoted
+from harness.tables.kinds import assign_kinds
+from harness.tables.options import TableOptions
 
 
 class NewRows(NamedTuple):
-    """All three are in the file's order."""
+    """Unlabelled rows, in their file's order."""
 
     #: The columns that identify a row, as text.
     ids: pd.DataFrame
@@ -27,11 +28,11 @@ class NewRows(NamedTuple):
 
 
 def read(task: Task, path: Path, options: TableOptions) -> NewRows:
-    """From a table file with the columns that the task was made of."""
+    """Reads new rows from a table file with the columns that the task was made of."""
     features = set(task.origins.values())
-    table = files.read(path, options, features.union(options.columns))
+    table = reading.read(path, options, features.union(options.columns))
     frame = table.numbered(options.roles)
-    if task.lists is not None and options.rank_within not in frame.columns:
+    if task.rows.lists is not None and options.rank_within not in frame.columns:
         if options.rank_within is None:
             raise UserError(f"{task.name} ranks within lists. Name their column in {path.name} with --rank-within.")
         raise UserError(f"{path.name} lacks the column {options.rank_within!r}, within which rows are ranked.")
@@ -41,12 +42,12 @@ def read(task: Task, path: Path, options: TableOptions) -> NewRows:
     if not ids and len(frame):
         # Only its position then says which row a prediction is for, so a row of empty cells must keep its place.
         frame = frame.reindex(range(frame.index[-1] + 1))
-    lists = None if task.lists is None else frame[options.rank_within]
+    lists = None if task.rows.lists is None else frame[options.rank_within]
     return conform(task, frame[ids], replace(table, frame=frame), lists, options, path)
 
 
 def conform(
-    task: Task, ids: pd.DataFrame, table: files.RawTable, lists: Any, options: TableOptions, path: Path
+    task: Task, ids: pd.DataFrame, table: reading.RawTable, lists: Any, options: TableOptions, path: Path
 ) -> NewRows:
     """The task decides each column's kind, never the new rows. A category that it has not seen becomes unknown."""
     frame = table.frame.rename(columns=str)
@@ -57,10 +58,8 @@ def conform(
     if len(ids) != len(frame) or (lists is not None and len(lists) != len(frame)):
         raise UserError(f"The ids, features and lists read from {path.name} differ in length.")
     kinds = {task.origins[name]: "date" if name in task.dates else kind_of(known) for name, known in task.X.items()}
-    try:
+    with naming(path.name):
         frame = assign_kinds(frame[list(kinds)], replace(options, kinds=kinds), table.usual_decimal, task.reading)[0]
-    except UserError as error:
-        raise UserError(f"{path.name}: {error}") from None
     columns = {}
     for name, known in task.X.items():
         values = canonical(frame[task.origins[name]])

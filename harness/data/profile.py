@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from harness.data import suspects
-from harness.data.columns import kind_of
+from harness.data import leakage
 from harness.data.copies import row_codes
 from harness.data.task import Task
+from harness.tables.columns import kind_of
 
 STRONG = 0.9
 _CORRELATED_ROWS = 5_000
@@ -38,7 +38,7 @@ class Profile:
 
 def profile(task: Task) -> Profile:
     X, origins = task.X, task.origins
-    ids = [name for name in suspects.ids(X) if name not in task.dates]
+    ids = [name for name in leakage.ids(X) if name not in task.dates]
     codes = row_codes(X.drop(columns=ids))
     first = np.unique(codes, return_index=True)[1]
     columns = [
@@ -47,15 +47,15 @@ def profile(task: Task) -> Profile:
     ]
     return Profile(
         rows=len(X),
-        classes=dict(zip(task.classes, np.bincount(task.y).tolist(), strict=True)),
+        classes=dict(zip(task.target.classes, np.bincount(task.y).tolist(), strict=True)),
         columns=pd.DataFrame(columns, columns=["column", "kind", "missing", "distinct"]),
         correlated=_correlated(X.select_dtypes("number").iloc[:, :_CORRELATED_COLUMNS].rename(columns=origins)),
         duplicates=len(X) - len(first),
         conflicts=int((task.y != task.y[first][codes]).sum()),
-        groups=None if task.groups is None else int(task.groups.max()) + 1,
-        lists=None if task.lists is None else int(task.lists.max()) + 1,
+        groups=None if task.rows.groups is None else int(task.rows.groups.max()) + 1,
+        lists=None if task.rows.lists is None else int(task.rows.lists.max()) + 1,
         ids=[*task.ids, *(origins[name] for name in ids)],
-        leaks=[origins[name] for name in suspects.leaks(X, task.y, task.kept_whole("grouped"))],
+        leaks=[origins[name] for name in leakage.leaks(X, task.y, task.kept_whole("grouped"))],
     )
 
 

@@ -1,9 +1,11 @@
-"""Stratified holdout that keeps groups whole."""
+"""Stratified holdout and folds that keep groups whole."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+
+from harness.fingerprint import fingerprint
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,6 +15,11 @@ class Split:
     train: np.ndarray
     test: np.ndarray
 
+    @property
+    def fingerprint(self) -> str:
+        """A fingerprint of the rows on each side, in their order."""
+        return fingerprint(self.train.tobytes(), self.test.tobytes())
+
 
 def holdout(y: np.ndarray, groups: np.ndarray | None, test_size: float, seed: int, repeat: int = 0) -> Split:
     """Sets aside about `test_size` of each class's rows. Every class stays in training."""
@@ -20,7 +27,7 @@ def holdout(y: np.ndarray, groups: np.ndarray | None, test_size: float, seed: in
     random = np.random.RandomState([seed, repeat])
     group = np.arange(len(y)) if groups is None else pd.factorize(groups)[0]
     sizes = np.bincount(group)
-    stratum, rare_rows = rarest_class(y, group)
+    stratum, rare_rows = _rarest_class(y, group, np.bincount(y))
     share = np.ceil(4 * rare_rows / sizes)
 
     chosen = np.zeros(len(sizes), dtype=bool)
@@ -48,9 +55,18 @@ def holdout(y: np.ndarray, groups: np.ndarray | None, test_size: float, seed: in
     return Split(train=rows[~in_test], test=rows[in_test])
 
 
-def rarest_class(y: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def deal(y: np.ndarray, group: np.ndarray, turns: np.ndarray, counts: np.ndarray, seed: int) -> np.ndarray:
+    """Each group code's fold. Groups take the folds in `turns`, those of the class with the least count first."""
+    sizes = np.bincount(group)
+    rarest, rare_rows = _rarest_class(y, group, counts)
+    shuffled = np.random.RandomState(seed).permutation(len(sizes))
+    order = shuffled[np.lexsort((-sizes[shuffled], -rare_rows[shuffled], rarest[shuffled]))]
+    return np.resize(turns, len(sizes))[order.argsort()]
+
+
+def _rarest_class(y: np.ndarray, group: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each group code: the rank of the rarest class in it, and its rows of that class."""
-    rarity = np.bincount(y).argsort(kind="stable").argsort()[y]
+    rarity = counts.argsort(kind="stable").argsort()[y]
     rarest = np.full(group.max() + 1, rarity.max())
     np.minimum.at(rarest, group, rarity)
     return rarest, np.bincount(group, weights=rarity == rarest[group])

@@ -1,254 +1,61 @@
-"""Checks a dataset and brings it into the one form that every adapter gets."""
+"""A checked dataset, in the one form that every adapter gets."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from harness.data import copies as repeats
-from harness.data import labels, suspects
-from harness.data.columns import canonical, kind_of, quoted, safe_names
-from harness.data.dataset import Dataset
-from harness.data.kinds import Reading, assign_kinds
-from harness.data.limits import check_shape
-from harness.data.options import TableOptions
-from harness.errors import UserError, unknown
-from harness.fingerprint import fingerprint
-from harness.scoring import METRICS
+from harness.data.rows import RowData
+from harness.data.targets.target import Target
+from harness.scoring.metric import Metric, Truth
+from harness.tables.kinds import Reading
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """A checked dataset, with labels, groups, lists and copies as integer codes."""
-
     name: str
-    X: pd.DataFrame
-    y: np.ndarray
-    #: The label of each code.
-    classes: tuple[str, ...]
-    metric: str
-    groups: np.ndarray | None
-    lists: np.ndarray | None
-    #: Identical rows, where there are some and a split should keep them together.
-    copies: np.ndarray | None
-    side: pd.DataFrame | None
+    rows: RowData
+    target: Target
+    #: The metric that ranks the adapters, and all that are recorded.
+    metric: Metric
+    metrics: tuple[Metric, ...]
     roles: Mapping[str, str]
-    truth: np.ndarray | None
     source: str
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     #: Each column's name in `X` to the name it came with.
-    origins: Mapping[str, str] = field(default_factory=dict)
+    origins: Mapping[str, str]
     #: The columns of `X` that were dates, and now count days since 1970.
-    dates: tuple[str, ...] = ()
+    dates: tuple[str, ...]
     #: The columns that were left out of `X` as ids, by the names they came with. Built-in datasets have none.
-    ids: tuple[str, ...] = ()
-    reading: Reading = field(default_factory=Reading)
+    ids: tuple[str, ...]
+    reading: Reading
 
     @property
-    def objective(self) -> str:
-        """What adapters optimise: of "auc" and "logloss", the nearer to the metric. Both suit every framework."""
-        return "auc" if len(self.classes) == 2 and self.metric not in ("logloss", "kappa_argmax") else "logloss"
+    def X(self) -> pd.DataFrame:
+        return self.rows.X
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.rows.y
 
     def kept_whole(self, split: str) -> np.ndarray | None:
         """The groups that a split of this kind ("grouped" or "random") must not cut."""
-        return self.groups if self.groups is not None or split == "random" else self.copies
+        return self.rows.groups if self.rows.groups is not None or split == "random" else self.rows.copies
+
+    def truth_of(self, train: np.ndarray, test: np.ndarray) -> Truth:
+        """What the metrics need to score predictions for the `test` rows."""
+        lists = self.rows.lists
+        return Truth(self.y[test], self.target.constant(self.y[train]), None if lists is None else lists[test])
 
     @cached_property
     def labels_fingerprint(self) -> str:
-        """Of all that decides a score, apart from the split and the predictions."""
-        return fingerprint(self.y.tobytes(), b"" if self.lists is None else self.lists.tobytes())
+        """A fingerprint of all that decides a score, apart from the split and the predictions."""
+        return self.rows.fingerprint("y", "lists")
 
     @cached_property
     def features_fingerprint(self) -> str:
-        """Of all else that an adapter is given."""
-        return fingerprint(_frame_fingerprint(self.X), _frame_fingerprint(self.side), dict(self.roles), *self.dates)
-
-
-def prepare(name: str, dataset: Dataset, screen: bool = True, keep: Collection[str] = ()) -> Task:
-    """Raises a `UserError` if the dataset is no classification task.
-
-    With `screen`, it looks for leaks, and leaves out the columns that look like ids unless it is to `keep` them.
-    """
-    try:
-        return _prepare(name, dataset, screen, keep)
-    except UserError as error:
-        raise UserError(f"{name}: {error}") from None
-
-
-def _prepare(name: str, dataset: Dataset, screen: bool, keep: Collection[str]) -> Task:
-    _check(dataset)
-    target = labels.encode(_series(dataset.y), dataset.positive)
-    known = target.codes >= 0
-    rows = slice(None) if known.all() else known
-    y = target.codes[rows]
-    X, origins, dates, kind_notes, reading = _features(dataset.X.iloc[rows])
-    notes = [*dataset.notes, *target.notes, *kind_notes]
-    warnings = [*dataset.warnings, *target.warnings]
-
-    def codes(what: str) -> np.ndarray | None:
-        values = getattr(dataset, what)
-        if values is None:
-            return None
-        values = _series(values).iloc[rows]
-        if gaps := int(values.isna().sum()):
-            notes.append(f"Rows with no value for their {what}, each of which stands alone: {gaps:,}.")
-        return group_codes(values)
-
-    found = [column for column in suspects.ids(X) if column not in dates] if screen else []
-    ids = tuple(origins[column] for column in found if origins[column] not in {*keep, *map(str, dataset.roles)})
-    if ids:
-        notes.append(f"Left out, as row counters or unique ids: {quoted(ids)}. To keep one, name it in --kinds.")
-        origins = {column: origin for column, origin in origins.items() if origin not in ids}
-        X = X[list(origins)]
-        if X.shape[1] == 0:
-            raise UserError(f"The table has no column left to learn from. {notes[-1]}")
-    lists = codes("lists")
-    groups = lists if dataset.groups is None else codes("groups")
-    copies = None
-    if groups is None:
-        # An id would hide that two rows are otherwise the same.
-        copies = _copies(X.drop(columns=found, errors="ignore"), y, codes("copies"), notes)
-    elif groups.max() == 0:
-        raise UserError("All rows are in one group or list, so none can be set aside for testing.")
-    elif lists is not None and lists is not groups:
-        groups = _keeping_lists_whole(groups, lists, notes)
-    if lists is not None and len(target.classes) > 2:
-        raise UserError(f"Ranking within lists needs two classes, but the target has {len(target.classes)}.")
-    if lists is not None and lists.max() + 1 == len(y):
-        raise UserError("Every list has a single row, so there is nothing to rank. Choose the column that rows share.")
-
-    metric = dataset.metric or ("map" if lists is not None else "auc" if len(target.classes) == 2 else "kappa")
-    if metric not in METRICS:
-        raise unknown("metric", metric, METRICS)
-    if metric == "ap_at_k" and len(target.classes) > 2:
-        raise UserError(
-            f"ap_at_k needs two classes, but the target has {len(target.classes)}. Choose another --metric."
-        )
-    if leaks := suspects.leaks(X, y, copies if groups is None else groups) if screen else []:
-        warnings.append(
-            f"Suspected leak: the label can be read almost without error from {quoted(map(origins.get, leaks))}. "
-            "Drop any column that is not known before the outcome."
-        )
-    safe = {origin: column for column, origin in origins.items()}
-    return Task(
-        name=name,
-        X=X,
-        y=y,
-        classes=target.classes,
-        metric=metric,
-        groups=groups,
-        lists=lists,
-        copies=copies,
-        side=None if dataset.side is None else _features(dataset.side.iloc[rows])[0],
-        roles={safe[str(column)]: role for column, role in dataset.roles.items()},
-        truth=None if dataset.truth is None else np.asarray(dataset.truth, dtype=np.float64)[rows],
-        source=dataset.source,
-        notes=tuple(notes),
-        warnings=tuple(warnings),
-        origins=origins,
-        dates=dates,
-        ids=ids,
-        reading=reading,
-    )
-
-
-def group_codes(values: pd.Series) -> np.ndarray:
-    """One code per value, and one of its own for each row without a value."""
-    codes = pd.factorize(values)[0].astype(np.int64)
-    codes[codes < 0] = codes.max() + 1 + np.arange((codes < 0).sum())
-    return codes
-
-
-def _copies(X: pd.DataFrame, y: np.ndarray, given: np.ndarray | None, notes: list[str]) -> np.ndarray | None:
-    """The codes of the rows that a split keeps together, if any. A note says what becomes of repeated rows."""
-    codes = repeats.row_codes(X) if given is None else given
-    if not (repeated := len(y) - codes.max() - 1):
-        return None
-    if given is None and (codes.max() == 0 or repeats.are_natural(X, y, codes)):
-        notes.append(
-            f"Rows that repeat another: {repeated:,}. Few distinct values explain that, so they are split freely."
-        )
-        return None
-    notes.append(f"Rows that repeat another: {repeated:,}. Such copies are kept together, unless --split is random.")
-    return codes
-
-
-def _check(dataset: Dataset) -> None:
-    X = dataset.X
-    for what, frame in (("X", X), ("side", X if dataset.side is None else dataset.side)):
-        if not isinstance(frame, pd.DataFrame):
-            raise UserError(f"{what} must be a pandas DataFrame, not {type(frame).__name__}.")
-    if not len(X):
-        raise UserError("The table has no rows.")
-    if not X.shape[1]:
-        raise UserError("The table has no column left to learn from.")
-    check_shape(*X.shape)
-    for what in ("y", "groups", "lists", "copies", "truth", "side"):
-        values = getattr(dataset, what)
-        if values is None and what != "y":
-            continue
-        shape = (len(values),) if isinstance(values, list | tuple) else np.shape(values)
-        if shape[:1] != (len(X),) or (len(shape) > 1 and what != "side"):
-            raise UserError(f"{what} needs one value for each of the {len(X):,} rows of X, but has the shape {shape}.")
-        index = values.index if isinstance(values, pd.Series | pd.DataFrame) else X.index
-        if not index.equals(X.index) and index.is_unique and index.isin(X.index).all():
-            raise UserError(
-                f"{what} has the index of X in another order, and rows are matched by position. "
-                f"Pass {what}.loc[X.index] to match them by index, or reset both indexes."
-            )
-    if absent := set(map(str, dataset.roles)) - set(map(str, X.columns)):
-        raise unknown("column in roles", min(absent), map(str, X.columns))
-
-
-def _series(values: Any) -> pd.Series:
-    if isinstance(values, np.ndarray) and values.dtype.kind in "SU":
-        values = values.astype(object)
-    return pd.Series(values)
-
-
-def _features(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str], tuple[str, ...], list[str], Reading]:
-    """The canonical frame, its columns' original names, those that were dates, notes, and how it was read."""
-    original = [str(name) for name in frame.columns]
-    names = safe_names(original)
-    frame, notes, reading = assign_kinds(frame, TableOptions())
-    columns = {name: canonical(column) for name, (_, column) in zip(names, frame.items(), strict=True)}
-    dates = tuple(name for name, dtype in zip(names, frame.dtypes, strict=True) if dtype.kind == "M")
-    origins = dict(zip(names, original, strict=True))
-    return pd.DataFrame(columns, index=pd.RangeIndex(len(frame))), origins, dates, notes, reading
-
-
-def _keeping_lists_whole(groups: np.ndarray, lists: np.ndarray, notes: list[str]) -> np.ndarray:
-    """Joins groups that share a list: half a list is easier to rank than a whole one."""
-    if pd.Series(groups).groupby(lists).nunique().max() == 1:
-        return groups
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    size = groups.max() + lists.max() + 2
-    links = coo_array((np.ones(len(groups)), (groups, lists + groups.max() + 1)), shape=(size, size))
-    count, component = connected_components(links, directed=False)
-    if count == 1:
-        raise UserError("The lists cut across the groups, so no split can keep both whole. Leave out the groups.")
-    notes.append(f"Groups that share a list are kept together, which leaves {count:,} of {groups.max() + 1:,}.")
-    return pd.factorize(component[groups])[0].astype(np.int64)
-
-
-def _frame_fingerprint(frame: pd.DataFrame | None) -> str:
-    if frame is None:
-        return ""
-    return fingerprint([_column_fingerprint(column) for _, column in frame.items()])
-
-
-def _column_fingerprint(column: pd.Series) -> str:
-    kind = kind_of(column)
-    if kind == "category":
-        return fingerprint(column.name, kind, column.cat.categories.tolist(), column.cat.codes.to_numpy().tobytes())
-    if kind == "text":
-        return fingerprint(column.name, kind, column.to_numpy(object, na_value=None).tolist())
-    values = column.to_numpy()
-    # NaN has many bit patterns, and processors differ in the one they produce.
-    return fingerprint(column.name, values.dtype.str, np.where(np.isnan(values), np.nan, values).tobytes())
+        """A fingerprint of everything else that an adapter receives."""
+        return self.rows.fingerprint("X", "side", extra=(dict(self.roles), *self.dates))

@@ -1,1 +1,1 @@
-"""A run's folder, and the tables made of it."""
+"""A stored run, and the analyses, tables and report made of it."""

@@ -1,10 +1,11 @@
 """Intervals and tests over the scores of repeated splits."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
+from scipy import stats
 
 ALPHA = 0.05
 
@@ -19,18 +20,22 @@ class Estimate:
 
     @property
     def half_width(self) -> float:
-        """Of the 95% interval."""
+        """Half the width of the 95% interval."""
         return self.quantile(1 - ALPHA / 2) * self.error
 
     @property
     def p_value(self) -> float:
-        """Of the two-sided t-test against zero."""
+        """The p-value of the two-sided t-test against zero."""
         if self.error == 0:
             return float(self.mean == 0)
-        return float(2 * special.stdtr(self.repeats - 1, -abs(self.mean / self.error)))
+        return float(2 * stats.t.sf(abs(self.mean / self.error), self.repeats - 1))
 
     def quantile(self, level: float) -> float:
-        return float(special.stdtrit(self.repeats - 1, level))
+        """The quantile of its t distribution, in standard errors."""
+        return _t_quantile(level, self.repeats - 1)
+
+
+_t_quantile = cache(lambda level, freedom: float(stats.t.ppf(level, freedom)))
 
 
 def estimate(values: ArrayLike, test_to_train: float = 0.0, step: float = 0.0) -> Estimate:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import nnls
 
-from harness.scoring.metrics import kappa
+from harness.scoring.metrics.calls import kappa
 from harness.toolkit.validation import folds, score
 
 PENALTIES = (0.0, 0.1, 1.0, 10.0, 100.0, 1000.0)

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.feature_selection import f_classif
 
-from harness.toolkit.columns import Levels, Matrix, Numbers, OneHot, Rates, Words
+from harness.toolkit.column_encoders import Levels, Matrix, Numbers, OneHot, Rates, Words
 from harness.toolkit.validation import folds
 
 

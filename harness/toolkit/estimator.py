@@ -1,11 +1,12 @@
 """Makes an adapter of a scikit-learn classifier."""
 
+import inspect
 import math
 import time
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,14 +17,14 @@ from threadpoolctl import threadpool_limits
 
 from harness.adapter import Adapter, Context
 from harness.data.splits import Split
-from harness.toolkit.columns import Matrix
-from harness.toolkit.contexts import groups_of, portion, without
+from harness.errors import unknown
+from harness.toolkit.column_encoders import Matrix
+from harness.toolkit.contexts import groups_of, without
 from harness.toolkit.encoding import Encoder
-from harness.toolkit.tuning import CAUTION, Fold, Search, cut_short, fit_model, tune
+from harness.toolkit.growth import CAUTION, FIRST_ROWS, Sampled, grow
+from harness.toolkit.tuning import Fold, Search, cut_short, fit_model, tune
 from harness.toolkit.validation import folds, sample
 
-#: The first fit, whose time nothing foretells, has between this many rows and four times as many.
-FIRST_ROWS = 500
 TUNING_ROWS = 200_000
 #: Of five folds, only as many are used as it takes to validate on this many rows.
 VALIDATION_ROWS = 10_000
@@ -33,30 +34,14 @@ WANTED_TRIALS = 8
 PROBE_SHARE = 0.25
 
 
-@dataclass(frozen=True, eq=False)
-class _Fit:
-    """A model fitted on some or all of the rows, and what that cost."""
-
+class _Fit(NamedTuple):
     model: Any
     encoder: Encoder
     matrix: Matrix
     encode_seconds: float
-    fit_seconds: float
-    #: Time grows as this power of the rows: 1 for linear models, up to 2 for kernels.
-    power: float = 1.2
 
-    @property
-    def rows(self) -> int:
-        return int(self.matrix.shape[0])
-
-    def seconds_for(self, rows: int) -> float:
-        return float((self.encode_seconds + self.fit_seconds) * (rows / self.rows) ** self.power)
-
-    def affordable_rows(self, context: Context) -> int:
-        by_time = (max(0.0, context.seconds_left()) / (CAUTION * self.seconds_for(self.rows))) ** (1 / self.power)
-        size = self.matrix.nbytes if isinstance(self.matrix, np.ndarray) else 12 * self.matrix.nnz + 1
-        # Encoding and fitting each hold a few copies of the matrix.
-        return int(self.rows * min(by_time, context.memory_mb * 2**20 / (5 * size)))
+    def bytes(self) -> int:
+        return int(self.matrix.nbytes if isinstance(self.matrix, np.ndarray) else 12 * self.matrix.nnz + 1)
 
 
 class SklearnAdapter(Adapter):
@@ -72,6 +57,13 @@ class SklearnAdapter(Adapter):
     #: Tuning leaves time for this many calls of `held_out`, up to half of the budget.
     spare_fits = 0
     first_rows = FIRST_ROWS
+
+    def __init__(self, **fixed: Any) -> None:
+        """Any parameter in `space` can be given, which fixes it."""
+        own = {name for cls in type(self).__mro__ for name in inspect.getfullargspec(cls).args[1:]}
+        for name in fixed.keys() - self.space.keys():
+            raise unknown("parameter", name, {*own, *self.space})
+        vars(self).update(fixed)
 
     @abstractmethod
     def estimator(self, context: Context) -> BaseEstimator:
@@ -90,18 +82,16 @@ class SklearnAdapter(Adapter):
         #: Unlike that of the contexts that the hooks get, this stays the same throughout.
         self.budget = context.budget
         # The slack is for a solver's last step, which it cannot interrupt.
-        context = replace(
-            context, budget=0.97 * context.budget, metric=context.metric if self._classes == 2 else "logloss"
-        )
+        context = replace(context, budget=0.97 * context.budget)
         self._metric = context.metric
         with threadpool_limits(context.cores):
             if len(self._fixed) == len(self.space):
                 fit, self._tuning = self._grow({}, X, y, context), "none: no parameter is free"
             else:
                 fit = self._fit_tuned(X, y, context)
-        self.model, self._encoder, self._shape = fit.model, fit.encoder, fit.matrix.shape
+        self.model, self._encoder, self._shape = fit.result.model, fit.result.encoder, fit.result.matrix.shape
         #: What the final model took to encode and fit.
-        self.fit_seconds = fit.seconds_for(fit.rows)
+        self.fit_seconds = fit.seconds
 
     def held_out(self, X: pd.DataFrame, y: np.ndarray, split: Split, context: Context) -> np.ndarray:
         """After `fit`: predicts `split.test` with the chosen parameters and a new encoder and model of `split.train`.
@@ -147,46 +137,23 @@ class SklearnAdapter(Adapter):
         encoder.dense |= not get_tags(self._build({}, context)).input_tags.sparse
         return encoder, encoder.fit_transform(X.iloc[rows], y[rows], groups_of(context, rows), context.seed)
 
-    def _fit_sample(
-        self, params: Mapping[str, Any], X: pd.DataFrame, y: np.ndarray, size: int, context: Context
-    ) -> _Fit:
-        started = time.monotonic()
-        rows = sample(y, size, context.seed)
-        encoder, matrix = self._encode(X, y, rows, context)
-        encoded = time.monotonic()
-        model = fit_model(self._build(params, context), matrix, y[rows], groups_of(context, rows))
-        return _Fit(model, encoder, matrix, encoded - started, time.monotonic() - encoded)
-
     def _grow(
-        self,
-        params: Mapping[str, Any],
-        X: pd.DataFrame,
-        y: np.ndarray,
-        context: Context,
-        fit: _Fit | None = None,
-        share: float = 1.0,
-    ) -> _Fit:
-        """Fits on samples that grow fourfold within a share of the time, as most estimators cannot be interrupted."""
-        allowance = portion(context, share)
-        sizes = [len(y)]
-        while sizes[-1] >= 4 * self.first_rows:
-            sizes.append(math.ceil(sizes[-1] / 4))
-        fit = fit or self._fit_sample(params, X, y, sizes.pop(), context)
-        for size in reversed(sizes):
-            if size < min(len(y), 1.5 * fit.rows) or fit.rows == len(y):
-                continue
-            affordable = min(size, fit.affordable_rows(allowance))
-            # A shorter step is worth its time only as the last fit of all.
-            if affordable < size and (share < 1 or affordable < 1.5 * fit.rows):
-                break
-            larger = self._fit_sample(params, X, y, affordable, context)
-            growth = math.log(larger.seconds_for(larger.rows) / fit.seconds_for(fit.rows))
-            fit = replace(larger, power=min(2, max(1, growth / math.log(affordable / fit.rows))))
-        return fit
+        self, params: Mapping[str, Any], X: pd.DataFrame, y: np.ndarray, context: Context, **options: Any
+    ) -> Sampled[_Fit]:
+        """Fits with these parameters on as many rows as the time allows. The options are those of `grow`."""
 
-    def _fit_tuned(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> _Fit:
+        def fit(rows: np.ndarray) -> _Fit:
+            started = time.monotonic()
+            encoder, matrix = self._encode(X, y, rows, context)
+            seconds = time.monotonic() - started
+            model = fit_model(self._build(params, context), matrix, y[rows], groups_of(context, rows))
+            return _Fit(model, encoder, matrix, seconds)
+
+        return grow(fit, y, context, first_rows=self.first_rows, size_of=_Fit.bytes, **options)
+
+    def _fit_tuned(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> Sampled[_Fit]:
         default = self._grow({}, X, y, context, share=PROBE_SHARE)
-        whole = default.rows == len(y)
+        whole, fit = len(default.rows) == len(y), default.result
         # Growing again from the first sample takes a third longer than the last fit alone.
         growing = 0 if whole else min(CAUTION * 4 / 3 * default.seconds_for(len(y)), 0.6 * context.seconds_left())
         spare = min(self.spare_fits * default.seconds_for(len(y)), context.budget / 2)
@@ -197,24 +164,26 @@ class SklearnAdapter(Adapter):
             self._tuning = f"stopped: {search.stopped}; kept the defaults"
             self._dropped = search.dropped
         if search is None or search.winner is None:
-            return self._grow({}, X, y, context, default)
+            return self._grow({}, X, y, context, done=default)
         if whole:
             started = time.monotonic()
-            model = fit_model(self._build(search.winner, context), default.matrix, y, context.groups)
-            tuned = replace(default, model=model, fit_seconds=time.monotonic() - started)
+            model = fit_model(self._build(search.winner, context), fit.matrix, y, context.groups)
+            seconds = fit.encode_seconds + time.monotonic() - started
+            tuned = replace(default, result=fit._replace(model=model), seconds=seconds)
         else:
             tuned = self._grow(search.winner, X, y, context)
-        if tuned.rows < default.rows or (whole and cut_short(tuned.model)):
+        if len(tuned.rows) < len(default.rows) or (whole and cut_short(tuned.result.model)):
             self._tuning += ", since the refit ran out of time"
             return default
         self._tuning = f"stopped: {search.stopped}; refitted with better parameters"
         return tuned
 
-    def _search(self, X: pd.DataFrame, y: np.ndarray, context: Context, default: _Fit) -> Search | None:
-        refit_seconds = default.fit_seconds
+    def _search(self, X: pd.DataFrame, y: np.ndarray, context: Context, default: Sampled[_Fit]) -> Search | None:
+        encode_seconds = default.result.encode_seconds
+        refit_seconds = default.seconds - encode_seconds
         size = min(len(y), TUNING_ROWS, default.affordable_rows(context))
         count = min(5, math.ceil(5 * VALIDATION_ROWS / max(1, size)))
-        row_seconds = (default.encode_seconds + WANTED_TRIALS * 0.8 * default.fit_seconds) / default.rows
+        row_seconds = (encode_seconds + WANTED_TRIALS * 0.8 * refit_seconds) / len(default.rows)
         affordable = int((context.seconds_left() - CAUTION * refit_seconds) / row_seconds)
         if affordable < count * size:
             count, size = max(1, affordable // max(1, size)), min(size, affordable)
@@ -229,7 +198,7 @@ class SklearnAdapter(Adapter):
         # Text can take longer to encode than to fit.
         allowance = without(context, (context.seconds_left() + refit_seconds) / 2)
         for split in splits:
-            if encoded and allowance.seconds_left() < default.encode_seconds * size / default.rows:
+            if encoded and allowance.seconds_left() < encode_seconds * size / len(default.rows):
                 break
             train, test = rows[split.train], rows[split.test]
             encoder, matrix = self._encode(X, y, train, context)
@@ -241,6 +210,6 @@ class SklearnAdapter(Adapter):
             return None
 
         space = {name: values for name, values in self.space.items() if name not in self._fixed}
-        defaults = {name: default.model.get_params()[name] for name in space}
+        defaults = {name: default.result.model.get_params()[name] for name in space}
         groups = groups_of(context, rows[tested])
         return tune(self._build, defaults, space, encoded, context, refit_seconds, groups, self.racing)

@@ -55,7 +55,11 @@ class Preparation(Encoder):
 class PreparedAdapter(SklearnAdapter):
     """Tunes for log loss, on one of the preparations."""
 
-    def __init__(self, preparation: str) -> None:
+    preparation = "basic"
+
+    def __init__(self, preparation: str | None = None, **fixed: Any) -> None:
+        super().__init__(**fixed)
+        preparation = preparation or self.preparation
         if preparation not in KINDS:
             raise ValueError(f"preparation must be one of {', '.join(KINDS)}, not {preparation!r}.")
         self.preparation = preparation

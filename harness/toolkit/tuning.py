@@ -12,8 +12,9 @@ from optuna.distributions import BaseDistribution
 from sklearn.utils.validation import has_fit_parameter
 
 from harness.adapter import Context
-from harness.toolkit.columns import Matrix
+from harness.toolkit.column_encoders import Matrix
 from harness.toolkit.contexts import without
+from harness.toolkit.growth import CAUTION
 from harness.toolkit.validation import Score, score
 
 MAX_TRIALS = 60
@@ -23,8 +24,6 @@ TOLERANCE = 2e-4
 MARGIN = 1.5
 #: In a race, a trial is dropped this many standard errors behind the leader: a one-sided test at 5%.
 BEHIND = 1.645
-#: Measured times are multiplied by this before they are relied on.
-CAUTION = 1.3
 
 #: Makes an unfitted classifier from parameters, and from a context whose `seconds_left()` is that fit's allowance.
 Builder = Callable[[Mapping[str, Any], Context], Any]

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from harness.adapter import Context
-from harness.data.splits import Split, holdout, rarest_class
+from harness.data.splits import Split, deal, holdout
+from harness.scoring.metrics.losses import log_losses
 
 
 def validation_split(y: np.ndarray, context: Context, size: float = 0.2) -> Split:
@@ -21,14 +22,9 @@ def folds(y: np.ndarray, groups: np.ndarray | None, count: int = 5, seed: int = 
     """
     group = np.arange(len(y)) if groups is None else pd.factorize(groups)[0]
     sizes = np.bincount(group)
-    rarest, rare_rows = rarest_class(y, group)
-
-    # Like groups are dealt out in turn, back and forth so that no fold always gets the largest.
-    shuffled = np.random.RandomState(seed).permutation(len(sizes))
-    order = shuffled[np.lexsort((-sizes[shuffled], -rare_rows[shuffled], rarest[shuffled]))]
+    # Back and forth, so that no fold always gets the largest group.
     turns = np.arange(count) if groups is None else np.r_[0:count, count - 1 : -1 : -1]
-    fold = np.empty(len(sizes), dtype=np.int64)
-    fold[order] = turns[np.arange(len(sizes)) % len(turns)]
+    fold = deal(y, group, turns, np.bincount(y), seed)
 
     spread = np.bincount(y * count + fold[group], minlength=(y.max() + 1) * count).reshape(-1, count)
     for label in np.flatnonzero((spread > 0).sum(axis=1) == 1):
@@ -72,7 +68,7 @@ class Score:
 def score(metric: str, y: np.ndarray, probabilities: np.ndarray) -> Score:
     """The metric is "logloss", or "auc", which needs rows of both of two classes."""
     if metric == "logloss":
-        losses = -np.log(np.maximum(probabilities[np.arange(len(y)), y], np.finfo(float).eps))
+        losses = log_losses(y, probabilities)
         return Score(float(losses.mean()), -1, (losses - losses.mean()) / len(y))
     if metric != "auc" or probabilities.shape[1] != 2 or y.min() == y.max():
         raise ValueError(f"Cannot score {metric!r} here: use 'logloss', or 'auc' on rows of exactly two classes.")

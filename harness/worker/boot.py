@@ -10,12 +10,14 @@ from pathlib import Path
 
 if __name__ == "__main__":
     package = Path(__file__).resolve().parent.parent
-    if (package.parent / "pyproject.toml").exists():
-        sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != package.parent]
     spec = importlib.util.spec_from_file_location("harness", package / "__init__.py")
     assert spec and spec.loader
     sys.modules["harness"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["harness"])
+
+    from harness.locations import BUILT_IN
+
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != BUILT_IN]
 
     from harness.worker.warden import serve
 

@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.worker.protocol import Report
+from harness.worker.protocol import JobStatus
 
 #: A warden wakes 20 times a second. A longer silence than this is a pause.
 _PAUSE_SECONDS = 1.0
@@ -70,7 +70,7 @@ class Signs:
     #: The least free space on the disk of the job's folder, in bytes.
     least_free: float = float("inf")
 
-    def disturbance(self, report: Report, job: int, budget: float, log: str) -> str:
+    def disturbance(self, report: JobStatus, job: int, budget: float, log: str) -> str:
         """Why the outcome of the job with this process id says nothing about its adapter, or "" if it does."""
         failed = report.status != "ok"
         if report.status == "memory":

@@ -12,7 +12,7 @@ from typing import Any
 
 from harness.adapter import Adapter, Skip
 from harness.errors import UserError, unknown
-from harness.plugins import builtin_folder
+from harness.locations import BUILT_IN, is_checkout
 
 
 def build(target: str, parameters: dict[str, Any]) -> Adapter:
@@ -38,14 +38,14 @@ def build(target: str, parameters: dict[str, Any]) -> Adapter:
 
 
 def _import_file(path: Path) -> ModuleType:
-    builtin = builtin_folder("adapters")
+    builtin = BUILT_IN / "adapters"
     name = path.stem.replace(".", "_")
     if path.parent == builtin:
         name = f"harness.adapters.{name}"
     elif importlib.util.find_spec(name):
         name = f"adapter_{name}"
 
-    if path.parent == builtin or (path.parent / "harness" / "__init__.py").exists():
+    if path.parent == builtin or is_checkout(path.parent):
         sys.meta_path.append(_Neighbours(path))
     else:
         # Last, so that a file may be named after the package that it wraps. Only a namespace package, such as

@@ -18,6 +18,8 @@ PHASES = {
 MARKER = "HARNESS_SCRATCH"
 #: What the test rows are called in a job's folder, where they appear once `fit` has returned.
 TEST_ROWS = "test"
+#: What a job leaves in its scratch folder.
+PREDICTIONS, LOG = "predictions.npy", "log.txt"
 #: The name in the `Access` of a job that went through all environment variables.
 EVERY_VARIABLE = "*"
 
@@ -36,8 +38,8 @@ class Access(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Order:
-    """One job, for a warden."""
+class JobRequest:
+    """Asks a warden to run one job."""
 
     #: Holds the job's inputs and outputs.
     folder: str
@@ -57,7 +59,7 @@ class Order:
 
 
 @dataclass
-class Report:
+class JobStatus:
     """How a job ended. Besides the statuses of a result, a probe can give "refused": the user must mend something."""
 
     status: str = "ok"

@@ -17,12 +17,13 @@ from types import FrameType
 from typing import Any
 
 from harness.fingerprint import signature
+from harness.locations import PACKAGE
 from harness.worker.protocol import EVERY_VARIABLE, Access
 
-_HARNESS = f"{Path(__file__).resolve().parent.parent}/"
+_HARNESS = f"{PACKAGE}/"
 _STDLIB = (f"{Path(os.__file__).parent}/", f"{Path(os.__file__).resolve().parent}/", "<frozen ")
 #: The harness's code that looks around to load an adapter.
-_LOADER = (f"{_HARNESS}worker/", f"{_HARNESS}plugins.py")
+_LOADER = (f"{_HARNESS}worker/", f"{_HARNESS}locations.py")
 _KERNEL = ("/proc/", "/sys/", "/dev/")
 #: Functions that look up a variable for their caller.
 _LOOKUPS = ("get", "getenv", "getenvb", "__contains__", "pop", "setdefault", "expandvars")

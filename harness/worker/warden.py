@@ -1,6 +1,6 @@
 """A warm process that forks one job at a time, watches it, and cleans up after it.
 
-It takes orders on standard input. When that closes, which a `kill -9` of the harness also brings about, it ends its
+It takes requests on standard input. When that closes, which a `kill -9` of the harness also brings about, it ends its
 job and removes its scratch folder.
 """
 
@@ -20,12 +20,18 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from harness.worker import children, processes
-from harness.worker.protocol import Order
+from harness.worker.protocol import JobRequest
 from harness.worker.trace import Tracer
 from harness.worker.watch import Abandoned, Watch
 
 # Nearly every job needs these. They are imported once, and never used before a fork, so no thread pool is running.
-_WARM = ("harness.worker.job", "pyarrow.feather", "pyarrow.pandas_compat", "sklearn.ensemble", "sklearn.linear_model")
+_WARM = (
+    "harness.worker.phases",
+    "pyarrow.feather",
+    "pyarrow.pandas_compat",
+    "sklearn.ensemble",
+    "sklearn.linear_model",
+)
 
 
 def serve(scratch: Path, cores: list[int]) -> NoReturn:
@@ -42,7 +48,7 @@ def serve(scratch: Path, cores: list[int]) -> NoReturn:
 
     with contextlib.suppress(Abandoned, BrokenPipeError, SystemExit):
         for line in sys.stdin:
-            _run(Order(**json.loads(line)), scratch, tracer, replies)
+            _run(JobRequest(**json.loads(line)), scratch, tracer, replies)
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)
 
@@ -52,29 +58,29 @@ def _move_to(cores: list[int]) -> None:
         os.sched_setaffinity(0, cores)
 
 
-def _run(order: Order, scratch: Path, tracer: Tracer, replies: int) -> None:
-    _move_to(order.cores)
+def _run(request: JobRequest, scratch: Path, tracer: Tracer, replies: int) -> None:
+    _move_to(request.cores)
     (events, job_events), (output, job_output) = os.pipe(), os.pipe()
     if (pid := os.fork()) == 0:
         try:
             # Without this pipe in a job's hands, the harness learns at once if the warden dies.
             os.close(replies)
-            _become_job(order, scratch, tracer, job_events, job_output)
+            _become_job(request, scratch, tracer, job_events, job_output)
         except BaseException:
             traceback.print_exc()
         finally:
             os._exit(1)
     os.close(job_events)
     os.close(job_output)
-    watch = Watch(order, pid, events, output, scratch)
+    watch = Watch(request, pid, events, output, scratch)
     report = watch.run(0, lambda phase: _send(replies, phase=phase))
     os.close(events)
     os.close(output)
     _send(replies, report=dataclasses.asdict(report), trace=watch.trace)
 
 
-def _become_job(order: Order, scratch: Path, tracer: Tracer, events: int, output: int) -> NoReturn:
-    from harness.worker.job import perform
+def _become_job(request: JobRequest, scratch: Path, tracer: Tracer, events: int, output: int) -> NoReturn:
+    from harness.worker.phases import perform
 
     os.setsid()
     processes.die_with_parent()
@@ -88,17 +94,17 @@ def _become_job(order: Order, scratch: Path, tracer: Tracer, events: int, output
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
 
-    workdir = Path(order.folder, "work")
+    workdir = Path(request.folder, "work")
     workdir.mkdir()
     os.chdir(workdir)
     os.environ["TMPDIR"] = os.environ["JOBLIB_TEMP_FOLDER"] = tempfile.tempdir = str(workdir)
     # Python remembers what each folder on its path held when the warden last looked.
     importlib.invalidate_caches()
-    beside = Path(order.target).parent if order.target.endswith(".py") else None
+    beside = Path(request.target).parent if request.target.endswith(".py") else None
     tell = functools.partial(_send, events)
     tracer.follow_job(lambda access: tell(access=access), scratch, beside)
     children.report_signals(tell)
-    perform(order, tell)
+    perform(request, tell)
     os._exit(0)
 
 

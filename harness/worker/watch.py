@@ -16,7 +16,7 @@ import psutil
 
 from harness.worker import processes
 from harness.worker.disturbance import JobClock, Signs
-from harness.worker.protocol import PHASES, TEST_ROWS, Order, Report
+from harness.worker.protocol import LOG, PHASES, TEST_ROWS, JobRequest, JobStatus
 
 _LOG_HEAD, _LOG_TAIL = 2**16, 2**18
 _MAXRSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
@@ -31,8 +31,8 @@ class Abandoned(Exception):
 class Watch:
     """Reads the job's events from the pipe `events`, and its output from the pipe `output`."""
 
-    def __init__(self, order: Order, pid: int, events: int, output: int, scratch: Path) -> None:
-        self._order, self._pid, self._scratch = order, pid, scratch
+    def __init__(self, request: JobRequest, pid: int, events: int, output: int, scratch: Path) -> None:
+        self._request, self._pid, self._scratch = request, pid, scratch
         self._events, self._output = events, output
         self._open = [events, output]
         self._unread = b""
@@ -42,13 +42,13 @@ class Watch:
         self._last_look, self._next_look = self._since, self._since + 0.05
         self._stopped_seconds = 0.0
         #: When other programs' seconds on the job's cores were last counted, and that count.
-        self._counted = self._since, processes.others_seconds(order.cores, [])
+        self._counted = self._since, processes.others_seconds(request.cores, [])
         self._exit_codes: dict[int, int] = {}
-        self._report = Report(status="", pinned=processes.CAN_PIN)
+        self._report = JobStatus(status="", pinned=processes.CAN_PIN)
         #: The fields of each `Access` that the job told.
         self.trace: list[Any] = []
 
-    def run(self, harness: int, announce: Callable[[str], None]) -> Report:
+    def run(self, harness: int, announce: Callable[[str], None]) -> JobStatus:
         """Returns when the job has ended and none of its processes is left. `harness` is the pipe from the harness."""
         try:
             ending = self._follow(harness, announce)
@@ -66,24 +66,24 @@ class Watch:
         report = self._report
         if not report.status:
             self._signs.ended |= {pid: self._exit_codes.get(pid, 0) for pid in dead}
-        if report.peak_memory_mb > self._order.memory_mb:
+        if report.peak_memory_mb > self._request.memory_mb:
             report.status, report.detail = "memory", ""
-            report.message = f"used {report.peak_memory_mb:.0f} MB, over the limit of {self._order.memory_mb} MB"
+            report.message = f"used {report.peak_memory_mb:.0f} MB, over the limit of {self._request.memory_mb} MB"
         elif not report.status:
             report.status, report.message = ending
         elif report.status == "ok" and (ending[0] == "timeout" or self._exit_codes.get(self._pid)):
             report.message = ending[1]
         log = self._log.decode(errors="replace")
-        report.disturbed = self._signs.disturbance(report, self._pid, self._order.budget, log)
+        report.disturbed = self._signs.disturbance(report, self._pid, self._request.budget, log)
         with contextlib.suppress(OSError):  # The disk may be full.
             self._write_log()
         return report
 
     def _follow(self, harness: int, announce: Callable[[str], None]) -> tuple[str, str]:
         """Returns the status and message that hold if the job has told none."""
-        while self._report.peak_memory_mb <= self._order.memory_mb:
-            limit, now = self._order.deadlines[self._phase], self._clock.now()
-            if self._phase == "wait" and not Path(self._order.folder, TEST_ROWS).exists():
+        while self._report.peak_memory_mb <= self._request.memory_mb:
+            limit, now = self._request.deadlines[self._phase], self._clock.now()
+            if self._phase == "wait" and not Path(self._request.folder, TEST_ROWS).exists():
                 # The harness has yet to write the test rows, and may be stopped, as by Ctrl-Z.
                 self._since = now
             if now - self._since > limit:
@@ -151,7 +151,7 @@ class Watch:
 
     def _others_share(self) -> float:
         """Of the time of the job's cores since this was last asked, what went to other programs."""
-        cores, (then, before) = self._order.cores, self._counted
+        cores, (then, before) = self._request.cores, self._counted
         self._counted = now, others = (
             self._clock.now(),
             processes.others_seconds(cores, processes.descendants(self._scratch)),
@@ -162,7 +162,7 @@ class Watch:
         began, report = process_time(), self._report
         tree = processes.descendants(self._scratch)
         report.peak_memory_mb = max(report.peak_memory_mb, processes.memory_mb(tree, report.peak_memory_mb))
-        processes.pin(tree, self._order.cores)
+        processes.pin(tree, self._request.cores)
         for process in (process for process in tree if process.pid != self._pid):
             with contextlib.suppress(psutil.Error):
                 if process.name() not in report.programs:
@@ -190,7 +190,7 @@ class Watch:
 
     def _write_log(self) -> None:
         gap = f"\n[{self._dropped} bytes left out]\n".encode() if self._dropped else b""
-        Path(self._order.folder, "log.txt").write_bytes(self._log[:_LOG_HEAD] + gap + self._log[_LOG_HEAD:])
+        Path(self._request.folder, LOG).write_bytes(self._log[:_LOG_HEAD] + gap + self._log[_LOG_HEAD:])
 
 
 def _is(process: psutil.Process, status: str) -> bool:

@@ -10,8 +10,9 @@ from sklearn.metrics import roc_auc_score
 from harness import Context, Skip
 from harness.adapters.logistic import Logistic
 from harness.adapters.pair_rates import PairEncoder, PairRates
-from harness.adapters.support.recipe_steps import on_affordable_rows, smoothed
+from harness.adapters.support.recipe_steps import smoothed
 from harness.adapters.twin_logistic import TwinLogistic
+from harness.toolkit.growth import grow
 
 HELD = 300
 
@@ -161,10 +162,10 @@ def test_with_no_time_left_a_model_is_returned_and_says_so(predict, name):
     assert adapter.describe()["cut_short"]
 
 
-@pytest.mark.parametrize(("budget", "rows"), [(0, 312), (1e6, 20_000)])
+@pytest.mark.parametrize(("budget", "rows"), [(0, 1250), (1e6, 20_000)])
 def test_encoding_takes_a_sample_only_when_time_is_short(tmp_path, budget, rows):
     context = Context(budget, 0, 1, 2000, tmp_path)
-    assert on_affordable_rows(len, np.arange(20_000) % 2, context)[1] == rows
+    assert grow(len, np.arange(20_000) % 2, context).result == rows
 
 
 def test_unsuitable_data_is_skipped_with_the_reason(predict):

@@ -11,11 +11,12 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from harness import Context, Skip
+from harness import Context, Dataset, Skip
 from harness.adapters.elastic_net import ElasticNet
 from harness.adapters.hillclimb import HillClimb
 from harness.adapters.learners.timed_elastic_net import TimedElasticNet
 from harness.adapters.random_forest import RandomForest
+from harness.data.preparing import prepare
 from harness.toolkit import tuning
 
 
@@ -139,15 +140,7 @@ def test_the_632_plus_estimate(bootstrap, apparent, out_of_bag, kappa):
 
 
 def test_a_resample_keeps_copies_together_and_tests_on_the_rest(bootstrap):
-    task = SimpleNamespace(
-        X=pd.DataFrame({"row": range(50)}),
-        y=np.arange(50) % 2,
-        lists=None,
-        side=None,
-        roles={},
-        dates=(),
-        objective="auc",
-    )
+    task = prepare("t", Dataset(pd.DataFrame({"row": range(50)}), np.arange(50) % 2), screen=False)
     work, y = bootstrap.work_for(bootstrap.plan("rda", 50, 1, 0)[1], task)
     assert np.array_equal(work.training.groups, pd.factorize(work.training.X["row"])[0])
     assert sorted([*set(work.training.X["row"]), *work.test["row"]]) == list(range(50))

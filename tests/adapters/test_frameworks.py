@@ -9,7 +9,7 @@ from helpers import ROOT, scratch_folders, workers
 
 import harness
 from harness import Dataset, checks
-from harness.checks import tables
+from harness.checks import samples
 
 FRAMEWORKS = [
     pytest.param("h2o", marks=pytest.mark.skipif(not shutil.which("java"), reason="needs Java")),
@@ -20,8 +20,8 @@ FRAMEWORKS = [
 
 @pytest.mark.parametrize("framework", [*FRAMEWORKS, "autogluon:preset=medium"])
 def test_it_learns_an_awkward_table_with_groups(project, framework):
-    table = tables.unknown_values()
-    X = table.X.assign(note=tables.text().X["note"], label=1.0 * (table.X.index % 3), empty=np.inf)
+    table = samples.unknown_values()
+    X = table.X.assign(note=samples.text().X["note"], label=1.0 * (table.X.index % 3), empty=np.inf)
     X = X.rename(columns={"east": "a:b", "north": "x[0]", "count": "p,q", "shop": "магазин"})
     dataset = Dataset(X, table.y, groups=np.arange(len(X)) // 2)
     run = harness.run(dataset, framework, budget=4, grace=30, repeats=1)

@@ -13,9 +13,11 @@ from helpers import HARNESS, ROOT, cli, commit, git, table, write_adapter
 
 import harness
 from harness import UserError
+from harness.cache import environment
 from harness.cache import project as projects
-from harness.jobs import environment, hosts, resources
-from harness.worker.protocol import Report
+from harness.execution import resources
+from harness.execution.hosts import machine
+from harness.worker.protocol import JobStatus
 
 
 def rerun(result):
@@ -96,7 +98,7 @@ def test_settings_data_and_processor_count(run, monkeypatch, capsys):
 
     write_adapter("one.py")
     run("one.py")
-    monkeypatch.setattr(hosts.Machine, "probe", lambda *_: Report())  # It would start a worker for each plan.
+    monkeypatch.setattr(machine.Machine, "probe", lambda *_: JobStatus())  # It would start a worker for each plan.
     assert not planned()
     assert not planned(metric="kappa")
     changes = [{"budget": 6}, {"seed": 1}, {"test_size": 0.3}, {"memory": "1G"}, {"fresh": True}]
@@ -122,9 +124,9 @@ def test_scoring_code_rescores_and_worker_code_reruns(project):
         return pd.read_csv("out/scores.csv").iloc[0]
 
     first = after_editing("t.csv", "", "")
-    rescored = after_editing("harness/scoring/metrics.py", "roc_auc_score(*column)", "0.25")
+    rescored = after_editing("harness/scoring/metrics/ranking.py", "roc_auc_score(*column)", "0.25")
     assert (first["auc"], rescored["auc"], rescored["job"]) == (0.5, 0.25, first["job"])
-    assert after_editing("harness/worker/job.py", "import ast", "import ast  # edited")["job"] != first["job"]
+    assert after_editing("harness/worker/phases.py", "import ast", "import ast  # edited")["job"] != first["job"]
     assert pd.read_csv("out/earlier/1/scores.csv")["job"].tolist() == [first["job"]]
 
 
@@ -243,7 +245,7 @@ def test_a_project_too_large_to_go_through_is_never_taken_for_unchanged(run, mon
     run("one.py", repeats=1)
     run("one.py", repeats=1, dry_run=True)
     assert "1 finished" in capsys.readouterr().err
-    monkeypatch.setattr(hosts.Machine, "probe", lambda *_: Report())
+    monkeypatch.setattr(machine.Machine, "probe", lambda *_: JobStatus())
     Path("4.bin").write_text("new")
     run("one.py", repeats=1, dry_run=True)
     assert "one of the many files in its project changed" in capsys.readouterr().err

@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import pty
@@ -7,9 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import HARNESS, table, write_adapter
+from helpers import HARNESS, scratch_folders, table, write_adapter
 
-from harness.jobs import resources
+from harness.data.task import Task
+from harness.execution import resources
+from harness.execution.hosts import machine
 
 OWN = ["run", "--datasets", "t.csv", "--target", "label", "--repeats", "2", "--budget", "5"]
 
@@ -19,7 +22,7 @@ def test_help_imports_nothing_heavy():
         [sys.executable, "-X", "importtime", "-m", "harness", "--help"], capture_output=True, text=True
     )
     assert "leaderboard" in done.stdout
-    assert "numpy" not in done.stderr
+    assert not {"numpy", "pandas"} & set(done.stderr.split())
 
 
 @pytest.mark.parametrize(
@@ -30,6 +33,8 @@ def test_help_imports_nothing_heavy():
         (["--repeats", "0"], "--repeats must be"),
         (["--memory", "8"], "such as 512M or 8G"),
         (["--cores", "9999"], "Lower --cores"),
+        (["--budget"], "Argument --budget: expected one argument"),
+        (["--seed", "1", "2"], "Unexpected '2'. Lists take commas"),
         (["--budgit", "3"], "Did you mean '--budget'"),
         (["--adapters", "logistic:c=0.1"], "Did you mean 'C'"),
         (["--adapters", "empty.py"], "one subclass of harness.Adapter"),
@@ -145,3 +150,17 @@ def test_a_platform_without_affinity_still_runs_and_says_so(run, project, monkey
     result = run("constant", repeats=1)
     assert result.scores["status"].item() == "ok"
     assert "cannot hold a job to its cores" in result.leaderboard()
+
+
+def test_only_the_dataset_whose_jobs_run_is_in_memory(run, monkeypatch):
+    most, attempt = [], machine.Machine.attempt
+
+    def counting(*arguments):
+        gc.collect()
+        most.append(sum(isinstance(one, Task) and one.name.startswith("many") for one in gc.get_objects()))
+        return attempt(*arguments)
+
+    monkeypatch.setattr(machine.Machine, "attempt", counting)
+    scores = run("constant", datasets={f"many{seed}": table(seed=seed) for seed in range(4)}).scores
+    assert (most, scores["logloss"].nunique()) == ([1] * 8, 4)
+    assert not scratch_folders()

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import cli, table
+from helpers import cli, load_new, table
 
 import harness
 from harness import Dataset, UserError
-from harness.data import limits, new_rows, sources
-from harness.data.options import TableOptions
+from harness.data import new_rows, sources
+from harness.tables import limits
+from harness.tables.options import TableOptions
 
 ROWS = table(200).round(3).rename(columns={"label": "y"})
 
@@ -57,10 +58,8 @@ def test_repeats_that_few_values_explain_are_split_freely(levels):
     random = np.random.RandomState(0)
     town = random.randint(levels**2, size=5000)
     rows = pd.DataFrame({"town": town, "county": town // levels, "flag": random.rand(5000) < 0.5})
-    task = sources.from_frame(
-        "t", rows.assign(y=random.rand(5000) < 0.3 + 0.3 * rows["flag"]), TableOptions(target="y")
-    )
-    assert task.copies is None
+    task = sources.load(rows.assign(y=random.rand(5000) < 0.3 + 0.3 * rows["flag"]), TableOptions(target="y"))
+    assert task.rows.copies is None
     assert "split freely" in task.notes[-1]
 
 
@@ -85,7 +84,7 @@ def test_counters_and_ids_are_left_out_unless_kinds_names_them():
 def test_new_rows_are_read_as_training_was(training, new, expected):
     Path("train.txt").write_text(training + training.partition("\n")[2])
     Path("new.txt").write_text(new)
-    assert sources.load_new("train.txt", load("train.txt"), Path("new.txt"), TableOptions()).X["b"].item() == expected
+    assert load_new("train.txt", load("train.txt"), Path("new.txt"), TableOptions()).X["b"].item() == expected
 
 
 @pytest.mark.parametrize("target", ["3", "y"])
@@ -148,15 +147,15 @@ def test_the_string_dtype_of_a_table_is_judged_by_its_values():
 def test_one_word_in_two_forms_of_unicode_is_one_category_and_one_class():
     words = ["café", unicodedata.normalize("NFD", "café"), "bar", "bar"] * 5
     task = load(saved(pd.DataFrame({"place": words, "y": words})))
-    assert list(task.X["place"].cat.categories) == sorted(task.classes) == ["bar", "café"]
+    assert list(task.X["place"].cat.categories) == sorted(task.target.classes) == ["bar", "café"]
 
 
 def test_labels_that_differ_by_a_full_stop_are_named():
     name = saved(ROWS.assign(y=["no", "yes", "no.", "yes"] * 50))
     with pytest.raises(UserError, match=r"'no', 'no\.' differ only by punctuation"):
         load(name)
-    assert len(load(name, kinds={"y": "category"}).classes) == 3
-    assert len(load(saved(ROWS.assign(y=["A", "A+", "A-", "B"] * 50))).classes) == 4
+    assert len(load(name, kinds={"y": "category"}).target.classes) == 3
+    assert len(load(saved(ROWS.assign(y=["A", "A+", "A-", "B"] * 50))).target.classes) == 4
 
 
 def test_only_a_doubled_target_is_ambiguous():
@@ -187,10 +186,10 @@ def test_the_limit_counts_what_any_format_expands_to(monkeypatch, suffix):
 def test_options_about_columns_apply_to_a_dataset_that_is_defined_in_code():
     plain = sources.load("breast-cancer")
     first, second = (plain.origins[name] for name in plain.X.columns[:2])
-    task = sources.load("breast-cancer", TableOptions(drop=(first,), group=second, positive=plain.classes[0]))
+    task = sources.load("breast-cancer", TableOptions(drop=(first,), group=second, positive=plain.target.classes[0]))
     assert list(task.X) == list(plain.X)[2:]
-    assert task.groups.max() + 1 == plain.X.iloc[:, 1].nunique()
-    assert task.classes == plain.classes[::-1]
+    assert task.rows.groups.max() + 1 == plain.X.iloc[:, 1].nunique()
+    assert task.target.classes == plain.target.classes[::-1]
     with pytest.raises(UserError, match="breast-cancer: Unknown column 'absent'"):
         sources.load("breast-cancer", TableOptions(drop=("absent",)))
 

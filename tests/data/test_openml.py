@@ -6,8 +6,8 @@ from sklearn.datasets import _openml
 
 from harness import UserError
 from harness.data import Unavailable
-from harness.data.options import TableOptions
 from harness.data.sources import load
+from harness.tables.options import TableOptions
 
 ARFF = (
     "@relation loans\n@attribute row numeric\n@attribute amount numeric\n"
@@ -51,7 +51,7 @@ def openml(server, monkeypatch):
 
 def test_loads_without_ignored_columns_and_then_offline(openml, monkeypatch):
     task = load("openml:5")
-    assert (task.name, task.source, task.classes) == ("openml:5", "OpenML 5 (loans)", ("good", "bad"))
+    assert (task.name, task.source, task.target.classes) == ("openml:5", "OpenML 5 (loans)", ("good", "bad"))
     assert list(task.X) == ["amount", "plan"]
     assert task.y.tolist() == [0, 0, 1, 0, 1]
     assert task.X["amount"].fillna(-1).tolist() == [1.5, -1, 2.5, 3, 4]
@@ -60,7 +60,7 @@ def test_loads_without_ignored_columns_and_then_offline(openml, monkeypatch):
     openml.requests.clear()
     monkeypatch.setenv("HARNESS_OFFLINE", "1")
     assert load("openml:5").features_fingerprint == task.features_fingerprint
-    assert load("openml:5", TableOptions(positive="good")).classes == ("bad", "good")
+    assert load("openml:5", TableOptions(positive="good")).target.classes == ("bad", "good")
     with pytest.raises(Unavailable, match="HARNESS_OFFLINE"):
         load("openml:6")
     assert not openml.requests

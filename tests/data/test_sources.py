@@ -4,8 +4,9 @@ import pytest
 
 from harness import UserError
 from harness.data import Unavailable
-from harness.data.options import TableOptions
-from harness.data.sources import catalogue, load, load_default
+from harness.data.sources import load, resolve
+from harness.data.sources.defined import catalogue
+from harness.tables.options import TableOptions
 
 OWN = '''"""Mine."""
 import pandas as pd
@@ -31,7 +32,7 @@ def test_own_files_by_path_and_by_name(tmp_path):
     (tmp_path / "datasets/script.py").write_text("raise SystemExit")
     before = list(sys.path)
     task = load("my-set:scale=2,rows=1e2", TableOptions(metric="kappa", target="ignored"))
-    assert (task.name, len(task.y), task.metric) == ("my-set:rows=100.0,scale=2", 100, "kappa")
+    assert (task.name, len(task.y), task.metric.name) == ("my-set:rows=100.0,scale=2", 100, "kappa")
     assert "'answer'" in task.warnings[0]
     assert load("datasets/my_set.py").name == "my_set"
     assert sys.path == before
@@ -62,7 +63,7 @@ def test_mistakes(tmp_path, spec, code, cause):
 
 
 def test_only_the_default_suite_substitutes():
-    tasks = load_default()
+    tasks = list(resolve(None).tasks(TableOptions()))
     assert [task.name for task in tasks] == ["ad-image-sim", "news-sim", "ctr-sim"]
     assert all("stands in" in task.notes[-1] and "unpack" in task.notes[-1] for task in tasks)
     with pytest.raises(Unavailable, match=r"ad\.data"):
@@ -73,4 +74,4 @@ def test_damaged_files_are_never_substituted(tmp_path):
     (tmp_path / "data/news").mkdir(parents=True)
     (tmp_path / "data/news/OnlineNewsPopularity.csv").write_text("<html>\n")
     with pytest.raises(UserError, match="damaged"):
-        load_default()
+        list(resolve(None).tasks(TableOptions()))

@@ -5,11 +5,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from helpers import load_new
 
 from harness import UserError
-from harness.data import limits, new_rows
-from harness.data.options import TableOptions
-from harness.data.sources import from_frame, load, load_new
+from harness.data import new_rows
+from harness.data.sources import load
+from harness.tables import limits
+from harness.tables.options import TableOptions
 
 SAMPLES = Path(__file__).with_name("samples")
 CUSTOMERS = SAMPLES / "customers.csv"
@@ -43,13 +45,13 @@ def column(cells, delimiter=","):
 
 def assert_same(task, clean):
     pd.testing.assert_frame_equal(task.X, clean.X, check_like=True)
-    assert (task.classes, task.labels_fingerprint) == (clean.classes, clean.labels_fingerprint)
+    assert (task.target.classes, task.labels_fingerprint) == (clean.target.classes, clean.labels_fingerprint)
 
 
 def test_the_samples(clean):
     assert clean.X.iloc[0].tolist() == [61, 1756.39, "São Paulo", "007", 20005, 0.47]
     assert list(clean.X["branch"].cat.categories) == ["007", "012", "7"]
-    assert (clean.name, clean.metric, clean.warnings) == ("customers", "auc", ())
+    assert (clean.name, clean.metric.name, clean.warnings) == ("customers", "auc", ())
     assert clean.notes[0] == (
         "Read customers.csv, separated by commas: 30 rows; features: 3 numeric, 2 category, 1 date; "
         "target 'churn', positive class 'yes'."
@@ -57,7 +59,7 @@ def test_the_samples(clean):
     task = load(str(SAMPLES / "searches.tsv"), SEARCHES)
     assert task.X.iloc[0].tolist()[:4] == ["Blue chair, size 0 of 24", 1305.67, 23821, 1]
     assert task.X["title"].dtype == "string"
-    assert (task.metric, task.groups.tolist()) == ("map", np.repeat(range(6), 4).tolist())
+    assert (task.metric.name, task.rows.groups.tolist()) == ("map", np.repeat(range(6), 4).tolist())
 
 
 SAVED = {
@@ -108,7 +110,7 @@ def test_formats(tmp_path, frame, clean, suffix):
 
 
 def test_a_dataframe_reads_like_its_file(frame, clean):
-    assert_same(from_frame("mine", frame, CHURN), clean)
+    assert_same(load(frame, CHURN), clean)
 
 
 def test_workbooks(tmp_path):
@@ -166,9 +168,9 @@ def test_other_columns_settle_a_doubtful_number(read):
 def test_kinds_groups_and_dropped_columns(read):
     task = read(TEXT, kinds={"age": "category", "city": "text"}, group="branch", drop=("rate", "balance"))
     assert task.X.dtypes.astype(str).tolist() == ["category", "string", "float64"]
-    assert task.groups.max() == 2
+    assert task.rows.groups.max() == 2
     labels = "a,churn\n" + "1,NA\n2,EU\n" * 2
-    assert read(labels, kinds={"churn": "category"}).classes == ("EU", "NA")
+    assert read(labels, kinds={"churn": "category"}).target.classes == ("EU", "NA")
 
 
 @pytest.mark.parametrize(
@@ -237,7 +239,7 @@ def test_new_rows_keep_their_lists_and_places(tmp_path, read):
     task = load(str(path), SEARCHES)
     ids, X, lists = load_new(str(path), task, path, SEARCHES)
     pd.testing.assert_frame_equal(X, task.X)
-    assert list(ids) == ["query"] and lists.tolist() == task.lists.tolist()
+    assert list(ids) == ["query"] and lists.tolist() == task.rows.lists.tolist()
 
     task = read("a:b,c,churn\n" + "1,x,0\n2,y,1\n" * 2)
     (tmp_path / "new.csv").write_text("c,a:b\ny,5\n,\nx,6\n,\n")

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from harness import Dataset, UserError
-from harness.data import limits
-from harness.data.columns import safe_names
+from harness.data.preparing import prepare
 from harness.data.profile import profile
-from harness.data.task import prepare
+from harness.tables import limits
+from harness.tables.columns import safe_names
 
 
 def task_of(y, X=None, **fields):
@@ -38,8 +38,8 @@ def task_of(y, X=None, **fields):
 )
 def test_class_order(y, classes):
     task = task_of(y * 3)
-    assert task.classes == classes
-    assert [task.classes[code] for code in task.y] == [str(label).removesuffix(".0") for label in y * 3]
+    assert task.target.classes == classes
+    assert [task.target.classes[code] for code in task.y] == [str(label).removesuffix(".0") for label in y * 3]
 
 
 @pytest.mark.parametrize(("y", "positive"), [([0, 1], "0"), ([0.0, 1.0], "0.0"), ([False, True], "false")])
@@ -95,21 +95,21 @@ def test_rows_without_a_label_leave_every_field():
         side=pd.DataFrame({"s": rows}),
         truth=rows / 10,
     )
-    assert task.X["x"].tolist() == task.side["s"].tolist() == [0, 2, 4, 6]
-    assert task.truth.tolist() == [0, 0.2, 0.4, 0.6]
-    assert task.groups.tolist() == [0, 1, 0, 2]
+    assert task.X["x"].tolist() == task.rows.side["s"].tolist() == [0, 2, 4, 6]
+    assert task.rows.truth.tolist() == [0, 0.2, 0.4, 0.6]
+    assert task.rows.groups.tolist() == [0, 1, 0, 2]
     assert "Left out 3 of 7 rows that have no label (empty, or 'NA')." in task.notes
 
 
 def test_groups_never_cut_a_list():
     task = task_of([0, 1] * 3, groups=list("abbcdd"), lists=[1, 1, 2, 2, 3, 3])
-    assert task.groups.tolist() == [0, 0, 0, 0, 1, 1]
+    assert task.rows.groups.tolist() == [0, 0, 0, 0, 1, 1]
 
 
 def test_copies_are_found_despite_an_id_and_only_when_unnatural():
     X = {"id": range(20), "x": [0.5, 0.5, *np.linspace(1, 2, 18)]}
-    assert task_of([0, 1] * 10, X).copies.tolist() == [0, *range(19)]
-    assert task_of([0, 1] * 10, {"x": [1, 2, 3, 4] * 5}).copies is None
+    assert task_of([0, 1] * 10, X).rows.copies.tolist() == [0, *range(19)]
+    assert task_of([0, 1] * 10, {"x": [1, 2, 3, 4] * 5}).rows.copies is None
 
 
 def test_names_are_safe_unique_and_independent_of_order():

@@ -31,7 +31,7 @@ def test_ad_image_layout(folder):
     task = load("ad-image")
     assert list(task.X) == ["height", "url*a+b"]
     np.testing.assert_array_equal(task.X, [[125, 1], [np.nan, 0], [60, np.nan], [125, 1]])
-    assert (task.y.tolist(), task.copies.tolist(), task.metric) == ([1, 1, 0, 0], [0, 1, 2, 0], "kappa")
+    assert (task.y.tolist(), task.rows.copies.tolist(), task.metric.name) == ([1, 1, 0, 0], [0, 1, 2, 0], "kappa")
     assert "partial" in task.source
     for tail in (" 12", " 12,1,non"):
         (folder / "ad-image/ad.data").write_text(rows + tail)
@@ -47,13 +47,13 @@ def test_news_layout(folder):
     task = load("news")
     assert list(task.X) == lines[0][2:-1]
     assert task.X["f0"].tolist() == [1.5, 2.5, 0.5, 0.5]
-    assert (task.y.tolist(), task.copies.tolist()) == ([0, 1, 0, 1], [0, 1, 2, 2])
+    assert (task.y.tolist(), task.rows.copies.tolist()) == ([0, 1, 0, 1], [0, 1, 2, 2])
     assert "partial copy (4 of 39,644 rows)" in task.source
 
 
 def test_real_ad_image(monkeypatch):
     task = real("ad-image", monkeypatch)
-    assert (task.X.shape, task.y.sum(), task.copies.max() + 1) == ((3279, 1558), 459, 2420)
+    assert (task.X.shape, task.y.sum(), task.rows.copies.max() + 1) == ((3279, 1558), 459, 2420)
     assert task.X.isna().sum().iloc[:5].tolist() == [903, 901, 910, 15, 0]
 
 
@@ -65,7 +65,7 @@ def test_real_news(monkeypatch):
 
 def test_real_ctr(monkeypatch):
     task = real("ctr:rows=20000", monkeypatch)
-    assert set(np.bincount(task.lists, task.y)) == {1}
+    assert set(np.bincount(task.rows.lists, task.y)) == {1}
     assert "sample" in task.source
 
 
@@ -75,21 +75,21 @@ def test_real_ctr(monkeypatch):
 )
 def test_simulations_are_seeded_and_know_their_probabilities(name, metric, ceiling):
     task = load(name)
-    assert task.metric == metric
+    assert task.metric.name == metric
     assert task.features_fingerprint == load(name).features_fingerprint != load(f"{name}:seed=1").features_fingerprint
-    assert roc_auc_score(task.y, task.truth) == pytest.approx(ceiling, abs=0.015)
-    for rows in np.array_split(np.argsort(task.truth), 5):
-        truth = task.truth[rows]
+    assert roc_auc_score(task.y, task.rows.truth) == pytest.approx(ceiling, abs=0.015)
+    for rows in np.array_split(np.argsort(task.rows.truth), 5):
+        truth = task.rows.truth[rows]
         assert abs(task.y[rows].sum() - truth.sum()) < 1 + 4 * np.sqrt((truth * (1 - truth)).sum())
 
 
 def test_simulated_displays_have_one_click():
     task = load("ctr-sim")
-    assert set(np.bincount(task.lists, task.y)) == {1}
-    np.testing.assert_allclose(np.bincount(task.lists, task.truth), 1)
+    assert set(np.bincount(task.rows.lists, task.y)) == {1}
+    np.testing.assert_allclose(np.bincount(task.rows.lists, task.rows.truth), 1)
 
 
 def test_scikit_learns_datasets(folder):
     cancer, digits = load("breast-cancer"), load("digits")
-    assert (cancer.X.shape, cancer.classes[1], cancer.y.sum()) == ((569, 30), "malignant", 212)
-    assert (digits.X.shape, digits.classes, digits.metric) == ((1797, 64), tuple("0123456789"), "kappa")
+    assert (cancer.X.shape, cancer.target.classes[1], cancer.y.sum()) == ((569, 30), "malignant", 212)
+    assert (digits.X.shape, digits.target.classes, digits.metric.name) == ((1797, 64), tuple("0123456789"), "kappa")

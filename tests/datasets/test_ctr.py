@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from helpers import load_new
 
 from harness import UserError
-from harness.data.sources import load, load_new
+from harness.data.sources import load
 
 HOUR = 3_600_000
 DATADAYS = {
@@ -51,7 +52,11 @@ def test_datadays_layout(place):
         **{"page": "11 11 10 10", "widget": "2 2 1 1", "user": "6 6 5 5", "device": "1 1 1 1", "os": "2 2 2 2"},
         **{"browser": "3 3 3 3", "website": "5 5 3 3", "publisher": "? ? 4 4", "topic": "3 3 2 2"},
     }
-    assert (task.y.tolist(), task.lists.tolist(), task.groups.tolist()) == ([0, 1, 1, 0], [0, 0, 1, 1], [0, 0, 1, 1])
+    assert (task.y.tolist(), task.rows.lists.tolist(), task.rows.groups.tolist()) == (
+        [0, 1, 1, 0],
+        [0, 0, 1, 1],
+        [0, 0, 1, 1],
+    )
     assert [name for name, role in task.roles.items() if role == "item"] == ["ad", "campaign", "advertiser"]
     assert "ad.csv repeats 1 of its keys" in task.notes[0] and "no entry in ad.csv" in task.notes[1]
 
@@ -79,7 +84,7 @@ def test_a_sample_is_seeded_and_of_whole_displays(place):
     rows = "".join(f"{display},{display}-{ad},{int(ad == 0)}\n" for ad in range(4) for display in range(1000))
     place({"clicks_train.csv": "display_id,ad_id,clicked\n" + rows})
     task = load("ctr:rows=1000")
-    assert 850 < len(task.y) < 1150 and set(np.bincount(task.lists)) == {4}
+    assert 850 < len(task.y) < 1150 and set(np.bincount(task.rows.lists)) == {4}
     assert "from 4,000 rows" in task.source and "rows=none" in task.notes[-1]
     assert task.features_fingerprint == load("ctr:rows=1000").features_fingerprint
     assert task.features_fingerprint != load("ctr:rows=1000,seed=1").features_fingerprint

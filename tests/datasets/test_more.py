@@ -9,11 +9,12 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import load_new
 
 from harness import UserError
 from harness.data import Unavailable
-from harness.data.sources import load, load_new
-from harness.data.task import prepare
+from harness.data.preparing import prepare
+from harness.data.sources import load
 from harness.datasets import avito, ebnerd, farm_ads
 
 
@@ -71,8 +72,8 @@ def test_avito_layout(folder):
     assert list(task.X) == [name for name in ads if name not in ("itemid", "is_proved", "is_blocked", "close_hours")]
     assert [str(dtype) for dtype in task.X.dtypes[:6]] == ["category"] * 2 + ["string"] * 3 + ["float64"]
     assert task.X.loc[0, ["title", "description"]].tolist() == ["NA", ads.description[0]]
-    assert (task.metric, task.y.tolist()) == ("ap_at_k", ads.is_blocked.tolist())
-    np.testing.assert_array_equal(task.side["confirmed"][:5], [1, np.nan, np.nan, np.nan, 0])
+    assert (task.metric.name, task.y.tolist()) == ("ap_at_k", ads.is_blocked.tolist())
+    np.testing.assert_array_equal(task.rows.side["confirmed"][:5], [1, np.nan, np.nan, np.nan, 0])
 
     ads.drop(columns=["is_proved", "is_blocked", "close_hours"]).to_csv(folder / "new.tsv", sep="\t", index=False)
     ids, X, _ = load_new("avito", task, folder / "new.tsv")
@@ -120,7 +121,7 @@ def test_farm_ads_download_and_layout(folder, publish, monkeypatch):
     task = prepare("farm-ads", farm_ads.load(folder / "farm-ads"), screen=False)
     assert task.X.text.dtype == "string"
     assert task.X.text.tolist() == ["ad-hay bale", "ad-pill cheap", "ad-hay bale", "loan"]
-    assert (task.y.tolist(), task.copies.tolist()) == ([0, 1, 0, 1], [0, 1, 0, 2])
+    assert (task.y.tolist(), task.rows.copies.tolist()) == ([0, 1, 0, 1], [0, 1, 0, 2])
     assert any("2 accepted and 2 rejected" in warning for warning in task.warnings)
     (folder / "farm-ads/farm-ads").write_text("<html>")
     with pytest.raises(UserError, match="damaged"):
@@ -150,7 +151,7 @@ def test_ebnerd_download_and_layout(folder, publish, monkeypatch, capsys):
     monkeypatch.setattr(ebnerd, "ARCHIVE", replace(ebnerd.ARCHIVE, members=sums))
     task = prepare("ebnerd", ebnerd.load(folder / "ebnerd"), screen=False)
     assert "".join(task.X.article) == "122345162"
-    assert (task.y.tolist(), task.lists.tolist()) == ([0, 1, 0, 1, 1, 1, 0, 0, 1], [0, 0, 1, 1, 1, 2, 2, 3, 3])
+    assert (task.y.tolist(), task.rows.lists.tolist()) == ([0, 1, 0, 1, 1, 1, 0, 0, 1], [0, 0, 1, 1, 1, 2, 2, 3, 3])
     assert task.X.loc[2, ["page", "user", "day_segment", "weekday", "hour"]].tolist() == ["5", "8", "3", "6", 21.5]
     assert not [name for name in task.X if "read" in name or "scroll" in name]
     assert [name for name in task.X if task.roles[name] == "item"] == ["article"]

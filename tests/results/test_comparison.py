@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import cli, commit, git, table, write_adapter
+from helpers import cli, commit, git, stored, table, write_adapter
 
 import harness
-from harness.results.verdicts import Pairing, judge
+from harness.results.analysis.verdicts import Pairing, judge
+from harness.results.store.schema import JobRow, Status
 
 NOISE = "p = 0.2 * p + 0.8 * np.random.rand(len(p))"
 CRASH = "raise ValueError('broken')"
@@ -129,16 +130,22 @@ def test_a_timed_adapter_run_twice_is_no_regression_and_a_large_cost_is_shown(ru
     write_adapter("timed.py", fit=timed)
     first, second = (run("timed.py", budget=0.1, repeats=3, fresh=True) for _ in "ab")
     assert harness.compare(first, second).rows["verdict"].tolist() == ["no clear change"]
-    second.scores["peak_memory_mb"] += 1000
+    for job in second.jobs:
+        job.peak_memory_mb += 1000
     assert harness.compare(first, second).rows["cost"].item().startswith("memory ")
 
 
 def pairing(differences, rerun=True, metric="auc"):
     def job(value, name):
-        return {"status": "error" if np.isnan(value) else "ok", "message": "", metric: value, "job": name}
+        status = Status.ERROR if np.isnan(value) else Status.OK
+        return JobRow(dataset="t", adapter="one", budget=1, repeat=0, status=status, scores={metric: value}, job=name)
 
     pairs = [one if isinstance(one, tuple) else (0.7, 0.7 + one) for one in differences]
-    return Pairing(metric, [(job(before, "a"), job(after, "b" if rerun else "a")) for before, after in pairs])
+    return Pairing(
+        metric,
+        -1 if metric == "logloss" else 1,
+        [(job(before, "a"), job(after, "b" if rerun else "a")) for before, after in pairs],
+    )
 
 
 def test_only_the_rows_that_were_rerun_make_the_test_stricter():
@@ -234,9 +241,7 @@ def altered(run, change):
     """The run's files with the change made, and any score 0.7 lower."""
     info, scores = copy.deepcopy(run.info), run.scores.assign(auc=run.scores["auc"] - 0.7, job=list("abc"))
     change(info, scores)
-    Path("altered").mkdir()
-    harness.Run(Path("altered"), info, scores).save()
-    return "altered"
+    return stored("altered", info, scores).folder
 
 
 @pytest.mark.parametrize("change", GAPS)

@@ -16,7 +16,7 @@ from helpers import HARNESS, commit, git, header, scratch_folders, table, until,
 from reader import workflow_commands
 
 import harness
-from harness.data import sources
+from harness.data.sources import defined
 
 SIGNED = {"top": "import tinyml", "predict": "p = p if tinyml.sign() > 0 else 1 - p"}
 GOOD, BAD = "def sign(): return +1", "def sign(): return -1"
@@ -194,7 +194,7 @@ def test_an_absolute_path_into_the_repository_is_not_taken_for_the_baselines_fil
 
 
 def test_a_simulation_in_the_place_of_a_dataset_is_not_hidden_by_a_new_baseline(project, main, monkeypatch):
-    monkeypatch.setattr(sources, "DEFAULT_SUITE", ("news",))
+    monkeypatch.setattr(defined, "DEFAULT_SUITE", ("news",))
     monkeypatch.setenv("HARNESS_DATA", str(project / "no-data"))
     git("init", "--quiet")
     Path("datasets").mkdir()

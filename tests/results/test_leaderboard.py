@@ -6,11 +6,11 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import table, write_adapter
+from helpers import stored, table, write_adapter
 
 import harness
 from harness import Dataset, Run, UserError
-from harness.results import standings
+from harness.results.analysis import standings
 
 NAMES = ["<b>", "a|b", "=1+1", "NA"]
 
@@ -29,8 +29,8 @@ def values(run, dataset="NA"):
     return pd.DataFrame(json.loads(run.leaderboard("json"))).query("dataset == @dataset").set_index("adapter")
 
 
-def changed(run, scores):
-    return Run(run.folder, copy.deepcopy(run.info), scores)
+def changed(run, scores, info=None):
+    return stored("changed", info or run.info, scores)
 
 
 def test_the_committed_files_reproduce_the_tables(made, tmp_path):
@@ -106,13 +106,18 @@ def test_an_unfinished_run_uses_the_shared_splits_and_one_repeat_gives_no_verdic
 
 
 def test_a_mix_of_processors_or_versions_is_told(made):
-    mixed = changed(made, made.scores.copy())
-    job = mixed.scores.query("adapter == 'good'").index[0]
-    usual = mixed.info["provenance"][mixed.scores["provenance"][job]]
-    mixed.info["provenance"]["other"] = usual | {"processor": "Z80", "packages": {"numpy": "0.1"}, "pinned": False}
-    mixed.scores.loc[job, "provenance"] = "other"
-    text = " ".join(mixed.leaderboard().split())
+    info, scores = copy.deepcopy(made.info), made.scores.copy()
+    job = scores.query("adapter == 'good'").index[0]
+    usual = info["provenance"][scores["provenance"][job]]
+    info["provenance"]["other"] = usual | {"processor": "Z80", "packages": {"numpy": "0.1"}, "pinned": False}
+    scores.loc[job, "provenance"] = "other"
+    text = " ".join(changed(made, scores, info).leaderboard().split())
     assert all(words in text for words in ("mixes numpy 0.1 and", "mixes processors", "cannot hold a job to its cores"))
+
+
+def test_an_unknown_format_is_refused(made):
+    with pytest.raises(UserError, match=r"Unknown format 'lates'\. Did you mean 'latex'"):
+        made.leaderboard("lates")
 
 
 def test_names_stay_text(made):
@@ -136,11 +141,11 @@ def test_names_stay_text(made):
     [
         ("run.json", lambda text: text[:200], "run.json is damaged"),
         ("run.json", lambda text: "[]", "run.json is damaged"),
-        ("run.json", lambda text: text.replace('"labels"', '"x"'), "it lacks 'labels'"),
+        ("run.json", lambda text: text.replace('"labels"', '"x"'), "missing required field `labels`"),
         ("run.json", lambda text: text.replace('"format": 2', '"format": 3'), "format 3.*Upgrade"),
         ("scores.csv", lambda text: "", "scores.csv is damaged"),
         ("scores.csv", lambda text: text[:-40], "scores.csv is damaged"),
-        ("scores.csv", lambda text: text.replace(",ok,", ",fine,"), "row 2 has an unknown status"),
+        ("scores.csv", lambda text: text.replace(",ok,", ",fine,"), "row 2, Invalid enum value 'fine'"),
         ("scores.csv", lambda text: text.replace(",0.5,", ",half,"), "scores.csv is damaged"),
         ("scores.csv", lambda text: text.replace("auc", "x"), "lacks the column auc"),
         ("scores.csv", lambda text: text + text.splitlines()[-1], "an earlier row has too"),

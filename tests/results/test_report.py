@@ -9,14 +9,18 @@ import shutil
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
+from helpers import score, stored
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from harness.cli import report as command
-from harness.results import folder as results
-from harness.results import report, standings
-from harness.results.report import canvas, curves, history, pairs, scores
-from harness.scoring import metrics
+from harness import Run
+from harness.data.targets.classes import Classes
+from harness.results import report
+from harness.results.analysis import standings
+from harness.results.report import canvas, curves, history, scores
+from harness.results.store.schema import JobRow
+from harness.scoring.metric import find
 
 ODD = ["<b>", "a|b", "$x$", "_x"]
 TRIALS = [{"params": {"$C$": 10.0**n, "kind": [None, "<i>"][n % 2]}, "score": 0.7 + n / 100} for n in range(4)]
@@ -32,7 +36,7 @@ def predict(skill, seed, classes=2, rows=400):
 def make(folder, skills, repeats=3, budgets=(1,), classes=2, metric="auc", status=None, cores=1, **info):
     """`status` maps an adapter, or an adapter and a repeat, to a status. None stands for a job that has not run."""
     shares, rows, status = np.full(classes, 1 / classes), [], status or {}
-    constant = metrics.score(*predict(0, 0, classes), shares).values
+    constant = score(*predict(0, 0, classes), shares).values
     for name, budget, repeat in ((n, b, r) for n in skills for b in budgets for r in range(repeats)):
         if not (ended := status.get((name, repeat), status.get(name, "ok"))):
             continue
@@ -49,11 +53,17 @@ def make(folder, skills, repeats=3, budgets=(1,), classes=2, metric="auc", statu
         if ended == "ok":
             np.save(job / "labels.npy", y)
             np.save(job / "predictions.npy", probabilities)
-            row |= metrics.score(y, probabilities, shares).values
+            row |= score(y, probabilities, shares).values
             row |= {"fit_seconds": skills[name], "predict_seconds": 0.0, "model": "Tree(depth=3)"}
         rows.append(row if ended == "ok" else row | {"message": "it broke"})
     dataset = {"source": "Made up", "rows": 2000, "columns": 3, "classes": list("abcde")[:classes], "metric": metric}
     dataset |= {"simulated": False, "labels": "l", "features": "f", "warnings": []}
+    dataset |= {"task": "binary" if classes == 2 else "multiclass", "overlapping": True}
+    dataset["metrics"] = {
+        one.name: {"label": one.label, "direction": one.direction, "definition": one.name, "stepped": one.stepped}
+        | {"shown": one.name in (*Classes.shown, metric)}
+        for one in map(find, Classes.recorded)
+    }
     dataset["splits"] = [
         {"fingerprint": f"s{n}", "train": 1600, "test": 400, "kappa_step": 0.005, "constant": constant}
         for n in range(repeats)
@@ -67,9 +77,7 @@ def make(folder, skills, repeats=3, budgets=(1,), classes=2, metric="auc", statu
         name: {"parameters": {}, "source": "c0de", "package": None, "shipped": True, "builds": {}} for name in skills
     }
     info["provenance"] = {"p": machine | {"files": {}, "variables": {}, "pinned": True}}
-    folder.mkdir(parents=True, exist_ok=True)
-    results.Run(folder, info, results.table(rows)).save()
-    return results.Run.load(folder)
+    return stored(folder, info, pd.DataFrame(rows, columns=[*JobRow.__struct_fields__, *Classes.recorded]))
 
 
 def page(run):
@@ -114,11 +122,10 @@ def test_shows_the_end_of_a_log_and_names_nobody(full):
         assert private not in text
 
 
-def test_a_fresh_clone_says_what_it_lacks(tmp_path, capsys):
+def test_a_fresh_clone_says_what_it_lacks(tmp_path, main):
     run = make(tmp_path / "run", {"$x$": 1, "bad": 1}, repeats=1, status={"bad": "timeout"})
     shutil.rmtree(run.folder / "jobs")
-    command.write(str(run.folder), logs=True)
-    assert capsys.readouterr() == ("", f"Wrote {run.folder / 'report.html'}\n")
+    assert main("report", run.folder, "--logs") == (0, "", f"Wrote {run.folder / 'report.html'}\n")
     text = (run.folder / "report.html").read_text(encoding="utf-8")
     for fact in (
         "The files of 2 of 2 jobs are missing",
@@ -159,11 +166,10 @@ def test_twenty_adapters_five_classes_and_damaged_predictions(tmp_path):
 def test_pairs_agree_with_the_leaderboard(tmp_path, metric):
     skills = {"best": 1.5, "twin": 1.5, "weak": 0.5, "shaky": 1.5}
     (board,) = standings.boards(make(tmp_path, skills, metric=metric, status={("shaky", 0): "memory"}))
-    table = pairs.table(board)
-    against_leader = {name: row[0].verdict for name, row in table.items() if row[0]}
-    assert against_leader == {"twin": "level", "weak": "behind", "shaky": "failed"}
-    assert against_leader == {one.adapter: one.verdict for one in board.standings[1:]}
-    assert sorted(pair.verdict for pair in table["best"] if pair) == ["ahead", "failed", "level"]
+    against_leader = {one.adapter: board.against_leader(one).verdict for one in board.standings}
+    assert against_leader == {"best": "leader", "twin": "level", "weak": "behind", "shaky": "failed"}
+    first_row = page(Run.load(tmp_path)).partition('<tr><th scope="row">')[2].partition("</tr>")[0]
+    assert sorted(re.findall(r'<td class="(\w+)"', first_row)) == ["ahead", "failed", "level"]
 
 
 def test_the_split_figure_draws_the_leaderboards_numbers(tmp_path):

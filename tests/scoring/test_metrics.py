@@ -2,11 +2,14 @@ import itertools
 
 import numpy as np
 import pytest
+from helpers import score
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
-from harness.scoring.metrics import mean_average_precision, precision_over_top, score
+from harness import UserError
+from harness.scoring import metric
+from harness.scoring.metrics.ranking import mean_average_precision, precision_over_top
 
 tied = st.lists(st.tuples(st.integers(0, 1), st.integers(1, 3), st.integers(0, 1)), min_size=2, max_size=6).map(
     np.array
@@ -32,7 +35,6 @@ def test_scores_agree_with_scikit_learn(classes):
     ranked, truth = (p[:, 1], y) if classes == 2 else (p, np.eye(classes)[y])
     called = p[:, 1] >= np.sort(p[:, 1])[-150] if classes == 2 else p.argmax(axis=1)
     values = score(y, p, np.array([0.7, 0.3])).values
-    assert (values.pop("ap_at_k", None) is None) == (classes > 2)
     assert values == pytest.approx(
         {
             "auc": reference.roc_auc_score(y, ranked, multi_class="ovr"),
@@ -94,3 +96,12 @@ def test_absent_classes_are_left_out_and_a_single_class_gives_a_reason():
     single = score(np.array([0, 0]), p, np.ones(3) / 3)
     assert list(single.values) == ["logloss"]
     assert "only one class" in single.reason
+
+
+@pytest.mark.parametrize(("spec", "k"), [("ap_at_k", 30), ("ap_at_k:share=0.1", 10), ("ap_at_k:share=0.5,most=7", 7)])
+def test_ap_at_k_takes_its_k_from_the_training_rows_or_its_parameters(spec, k):
+    y, p = np.arange(100) % 3 // 2, np.random.RandomState(0).rand(100)
+    found = metric.score([metric.find(spec)], metric.Truth(y, np.array([0.7, 0.3])), two(p))
+    assert found.values == {"ap_at_k": pytest.approx(precision_over_top(y, p, k))}
+    with pytest.raises(UserError, match="Did you mean 'share'"):
+        metric.find("ap_at_k:shares=1")

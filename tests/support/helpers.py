@@ -14,6 +14,14 @@ import numpy as np
 import pandas as pd
 import psutil
 
+from harness import Dataset, Run
+from harness.data import sources
+from harness.data.preparing import prepare
+from harness.data.targets.classes import Classes
+from harness.execution.slot import JobData
+from harness.scoring import metric
+from harness.tables.options import TableOptions
+
 ROOT = Path(__file__).resolve().parents[2]
 HARNESS = [sys.executable, "-m", "harness"]
 
@@ -148,3 +156,26 @@ def write_checkout(folder, source, name="tinyml", version="1.0"):
 
 def header(*requirements):
     return f"# /// script\n# dependencies = {json.dumps(requirements)}\n# ///"
+
+
+def job_data(rows, test_rows=None, seed=0):
+    """A job that trains on all of a `table`, and predicts its first rows."""
+    task = prepare("t", Dataset(rows.drop(columns="label"), rows["label"]), screen=False)
+    return JobData.of(task, np.arange(len(rows)), None, task.X[:test_rows], seed)
+
+
+def load_new(spec, task, path, options=None):
+    return sources.resolve(spec).load_new(task, path, options or TableOptions())
+
+
+def score(y, probabilities, shares, lists=None):
+    """The metrics that every run records for classes."""
+    return metric.score(map(metric.find, Classes.recorded), metric.Truth(y, shares, lists), probabilities)
+
+
+def stored(folder, info, scores):
+    """The run that has this `run.json` and this `scores.csv`."""
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    Path(folder, "run.json").write_text(json.dumps(info))
+    scores.to_csv(Path(folder, "scores.csv"), index=False)
+    return Run.load(folder)

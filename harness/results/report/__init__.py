@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from harness import files
-from harness.results.folder import Run
+from harness import atomic
+from harness.results.store.folder import StoredRun
 
 
-def write(run: Run, logs: bool = False) -> Path:
+def write(run: StoredRun, logs: bool = False) -> Path:
     """Writes `report.html` into the run's folder. With `logs` it holds failed jobs' logs, which may quote the data."""
     from harness.results.report import page
 
     path = run.folder / "report.html"
-    files.write(path, page.render(run, logs).encode(errors="replace"))
+    atomic.write(path, page.render(run, logs).encode(errors="replace"))
     return path

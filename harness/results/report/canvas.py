@@ -1,11 +1,11 @@
 """What all plots share: each adapter's look, the frame, and the way into the page."""
 
 import io
-import re
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
+from xml.etree import ElementTree
 
 import matplotlib
 from markupsafe import Markup
@@ -22,6 +22,8 @@ _COLOURS = ("#000000", "#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#
 MARKERS = "os^Dv<>p"
 _DASHES = ("-", "--", ":", "-.")
 GUIDE: dict[str, Any] = {"color": "#888888", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
+
+_SVG: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": "report", "font.sans-serif": ["DejaVu Sans"]}
 
 #: Each adapter's arguments for `Axes.plot`.
 Looks = dict[str, dict[str, Any]]
@@ -59,7 +61,7 @@ def label(text: str, width: int = 36) -> str:
 
 
 def frame(x: str, y: str, height: float = 3.0) -> Axes:
-    """As wide as a phone, so that the page can lay plots side by side and never has to shrink their text."""
+    """New axes as wide as a phone, so that the page can lay plots side by side without shrinking their text."""
     return framed(Figure(figsize=(4, height), layout="constrained").add_subplot(), x, y)
 
 
@@ -101,16 +103,16 @@ def svg(axes: Axes, name: str = "") -> Markup:
     """An element for the page, in which text stays text. The same figure gives the same bytes."""
     name = name or f"{axes.get_ylabel()} against {axes.get_xlabel()}".replace(r"\$", "$")
     figure, buffer = cast(Figure, axes.figure), io.StringIO()
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "report"}), warnings.catch_warnings():
+    with matplotlib.rc_context(_SVG), warnings.catch_warnings():
         # The browser draws the letters, with its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    _, size, body = re.split(r'<svg [^>]*(viewBox="[^"]*")[^>]*>', buffer.getvalue(), maxsplit=1)
-
-    def lean(tag: re.Match[str]) -> str:
-        """Without the ids that every figure repeats, the list of fonts, and digits that nobody can see."""
-        text = re.sub(r'(?<=^<g) id="[^"]*"|font-family: [^;"]*;?', "", tag[0])
-        return " ".join(re.sub(r"(?<=\d\.\d\d)\d+", "", text).split())
-
-    body = re.sub(r"<[^>]*>", lean, re.sub(r">\s+<", "><", body))
-    return Markup('<svg role="img" aria-label="{}" {}>{}').format(name, Markup(size), Markup(body))
+    drawing = ElementTree.fromstring(buffer.getvalue())
+    drawing.attrib = {"role": "img", "aria-label": name, "viewBox": drawing.attrib["viewBox"]}
+    for element in drawing.iter():
+        # HTML has no namespaces, and every figure gives its groups the same ids.
+        element.tag, element.tail = element.tag.rpartition("}")[2], None
+        element.attrib = {
+            key.rpartition("}")[2]: value for key, value in element.items() if (element.tag, key) != ("g", "id")
+        }
+    return Markup(ElementTree.tostring(drawing, encoding="unicode"))

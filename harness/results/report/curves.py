@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from harness.results.folder import Run
-from harness.results.report import canvas, evidence
+from harness.results.analysis.standings import Board
+from harness.results.report import canvas
 from harness.results.report.canvas import Looks, Panel
-from harness.results.standings import Board
+from harness.results.store.folder import StoredRun
+from harness.scoring.metrics.ranking import one_against_rest
 
 #: Curves are averaged at these points, whatever the number of rows. They crowd where good ROC curves turn.
 _GRID = np.linspace(0, 1, 101) ** 2
@@ -23,7 +24,7 @@ def roc(splits: Sequence[Predicted]) -> Curve:
     def one(truth: np.ndarray, score: np.ndarray) -> np.ndarray:
         return np.interp(_GRID, *roc_curve(truth, score)[:2])
 
-    mean = np.mean([np.mean([one(*column) for column in _columns(*split)], axis=0) for split in splits], axis=0)
+    mean = np.mean([np.mean([one(*column) for column in one_against_rest(*split)], axis=0) for split in splits], axis=0)
     return np.r_[0, _GRID], np.r_[0, mean]
 
 
@@ -35,11 +36,11 @@ def precision_recall(splits: Sequence[Predicted]) -> Curve:
         precision, recall, _ = precision_recall_curve(truth, score)
         return precision[::-1][np.searchsorted(recall[::-1], recalls - 1e-12)]
 
-    return recalls, np.mean([np.mean([one(*c) for c in _columns(*split)], axis=0) for split in splits], axis=0)
+    return recalls, np.mean([np.mean([one(*c) for c in one_against_rest(*split)], axis=0) for split in splits], axis=0)
 
 
 def calibration(splits: Sequence[Predicted]) -> Curve:
-    """Of the positive class, or with more classes of the most probable one. Equal probabilities share a bin."""
+    """Predicted against observed shares of the positive class, or with more classes of the most probable one."""
     y, probabilities = map(np.concatenate, zip(*splits, strict=True))
     if probabilities.shape[1] == 2:
         said, happened = probabilities[:, 1], y == 1
@@ -50,8 +51,8 @@ def calibration(splits: Sequence[Predicted]) -> Curve:
     return np.bincount(bins, said) / sizes, np.bincount(bins, happened) / sizes
 
 
-def panel(run: Run, board: Board, looks: Looks) -> Panel | None:
-    classes = board.facts["classes"]
+def panel(run: StoredRun, board: Board, looks: Looks) -> Panel | None:
+    classes = board.info.classes
     frames = {
         roc: canvas.frame("false positive rate", "true positive rate", 3.4),
         precision_recall: canvas.frame("recall", "precision", 3.4),
@@ -60,8 +61,8 @@ def panel(run: Run, board: Board, looks: Looks) -> Panel | None:
     drawn: list[str] = []
     partial = []
     for standing in board.standings:
-        found = (evidence.predictions(run, job) for job in standing.jobs if job["status"] == "ok")
-        splits = [split for split in found if split and np.ptp(split[0])]
+        found = (run.folder_of(job).predicted() for job in standing.jobs if job.ok)
+        splits = [split for split in found if split and split[1].shape[1:] == (len(classes),) and np.ptp(split[0])]
         if len(splits) < len(standing.jobs):
             partial.append(f"{standing.adapter} has {len(splits)} of {len(standing.jobs)}")
         if splits:
@@ -88,7 +89,3 @@ def panel(run: Run, board: Board, looks: Looks) -> Panel | None:
         caption += f" Only splits with predictions and more than one class count: {', '.join(partial)}."
     plots = [canvas.svg(axes) for axes in frames.values()]
     return Panel("ROC, precision-recall and calibration", caption, plots, drawn)
-
-
-def _columns(y: np.ndarray, probabilities: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    return [(y == code, probabilities[:, code]) for code in ([1] if probabilities.shape[1] == 2 else np.unique(y))]

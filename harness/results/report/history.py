@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.errors import UserError
-from harness.results import revisions, standings
-from harness.results.folder import Run, runs
+from harness.results.analysis import standings
+from harness.results.analysis.standings import Board
 from harness.results.report import scores
 from harness.results.report.canvas import Looks, Panel
-from harness.results.standings import Board
+from harness.results.store import revisions
+from harness.results.store.folder import StoredRun, runs
 
 #: The most runs in one plot.
 _SHOWN = 20
@@ -21,17 +22,17 @@ _SHOWN = 20
 class Entry:
     #: On the x axis.
     name: str
-    run: Run
+    run: StoredRun
     boards: list[Board]
 
 
-def read(run: Run) -> tuple[list[Entry], list[str]]:
+def read(run: StoredRun) -> tuple[list[Entry], list[str]]:
     """This run and its siblings, the oldest first, and a line for each sibling that cannot be read."""
     own = run.folder.resolve()
     found, passed_over = {run: standings.boards(run)}, []
     for folder in (folder for folder in runs(own.parent) if folder.resolve() != own):
         try:
-            sibling = Run.load(folder)
+            sibling = StoredRun.load(folder)
             found[sibling] = standings.boards(sibling)
         except (UserError, OSError, LookupError, TypeError, ValueError) as error:
             cause = str(error) if isinstance(error, UserError) else f"its files do not fit together ({error!r})."
@@ -39,20 +40,21 @@ def read(run: Run) -> tuple[list[Entry], list[str]]:
 
     entries, seen = [], Counter[str]()
     for one in _in_order(list(found), str(own)):
-        commit = one.info["commit"]
-        name = f"{str(commit)[:7]}{'*' if one.info['dirty'] else ''}" if commit else one.folder.resolve().name
+        commit = one.meta.commit
+        name = f"{str(commit)[:7]}{'*' if one.meta.dirty else ''}" if commit else one.folder.resolve().name
         seen[name] += 1
         entries.append(Entry(name if seen[name] == 1 else f"{name} ({seen[name]})", one, found[one]))
     return entries, passed_over
 
 
-def panel(run: Run, board: Board, entries: list[Entry], looks: Looks) -> Panel | None:
-    """None unless another run has one of these adapters on this dataset at this budget."""
+def panel(run: StoredRun, board: Board, entries: list[Entry], looks: Looks) -> Panel | None:
+    """A board's scores over time. None unless another run has one of its adapters on its dataset and budget."""
     found = [
         (entry, other)
         for entry in entries
         for other in entry.boards
         if (other.dataset, other.budget) == (board.dataset, board.budget)
+        and all(_definition(other, name) == _definition(board, name) for name in board.info.shown)
         and any(one.adapter in looks for one in other.standings)
     ]
     if len(found) < 2:
@@ -61,7 +63,7 @@ def panel(run: Run, board: Board, entries: list[Entry], looks: Looks) -> Panel |
     shown = found[max(0, min(place, len(found) - _SHOWN)) :][:_SHOWN]
     own, steps = _terms(run, board), []
     caption = f"This run is {found[place][0].name}. Lines join runs with the same labels, splits, budget and cores."
-    if any(entry.run.info["dirty"] for entry, _ in shown):
+    if any(entry.run.meta.dirty for entry, _ in shown):
         caption += " A star marks uncommitted changes."
     for entry, other in shown:
         terms = _terms(entry.run, other)
@@ -70,24 +72,28 @@ def panel(run: Run, board: Board, entries: list[Entry], looks: Looks) -> Panel |
             caption += f" {entry.name} has other {' and '.join(differing)}."
     if len(shown) < len(found):
         caption += f" Shown are {len(shown)} of {len(found)} runs."
-    return scores.trend("History", caption, "commit" if run.info["commit"] else "run", steps, looks)
+    return scores.trend("History", caption, board.info, "commit" if run.meta.commit else "run", steps, looks)
 
 
-def _terms(run: Run, board: Board) -> dict[str, Any]:
+def _definition(board: Board, metric: str) -> str | None:
+    return board.info.metrics[metric].definition if metric in board.info.metrics else None
+
+
+def _terms(run: StoredRun, board: Board) -> dict[str, Any]:
     return {
-        "labels": board.facts["labels"],
-        "splits": tuple(board.facts["splits"][repeat]["fingerprint"] for repeat in board.repeats),
-        "cores": run.info["settings"]["cores"],
+        "labels": board.info.labels,
+        "splits": tuple(split.fingerprint for split in board.splits),
+        "cores": run.meta.settings.cores,
     }
 
 
-def _in_order(found: list[Run], where: str) -> list[Run]:
-    """By starting time, except that those whose commits git knows swap places to follow its history."""
-    commits = {run: str(run.info["commit"]) for run in found}
+def _in_order(found: list[StoredRun], where: str) -> list[StoredRun]:
+    """The runs by starting time, except that those whose commits git knows swap places to follow its history."""
+    commits = {run: str(run.meta.commit) for run in found}
     asked = sorted({commit for commit in commits.values() if re.fullmatch(r"[0-9a-f]{40,64}", commit)})
     listed = revisions.git("-C", where, "rev-list", "--ignore-missing", "--date-order", "--reverse", *asked, "--")
     places = {commit: place for place, commit in enumerate((listed or "").split())}
-    by_time = sorted(found, key=lambda run: (str(run.info["started"]), run.folder.resolve().name))
+    by_time = sorted(found, key=lambda run: (str(run.meta.started), run.folder.resolve().name))
     known = [run for run in by_time if commits[run] in places]
-    by_history = iter(sorted(known, key=lambda run: (places[commits[run]], bool(run.info["dirty"]))))
+    by_history = iter(sorted(known, key=lambda run: (places[commits[run]], bool(run.meta.dirty))))
     return [next(by_history) if run in known else run for run in by_time]

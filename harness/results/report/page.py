@@ -8,13 +8,13 @@ import matplotlib.style
 from markupsafe import Markup
 
 from harness.privacy import without_paths
-from harness.results import leaderboard, standings
-from harness.results.folder import Run
-from harness.results.formats import Section
-from harness.results.report import canvas, curves, history, pairs, records, scores, tuning
+from harness.results.analysis import standings
+from harness.results.analysis.standings import Board
+from harness.results.render import leaderboard
+from harness.results.render.formats import Section
+from harness.results.report import canvas, curves, history, records, scores, tuning
 from harness.results.report.canvas import Looks, Panel
-from harness.results.standings import Board
-from harness.scoring import METRICS
+from harness.results.store.folder import StoredRun
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,23 +23,20 @@ class Chapter:
 
     board: Board
     leaderboard: Section
-    pairs: dict[str, list[pairs.Pair | None]]
     panels: list[Panel]
     built: Section
 
 
-def render(run: Run, logs: bool) -> str:
+def render(run: StoredRun, logs: bool) -> str:
     boards = standings.boards(run)
     *tables, method = leaderboard.sections(run, boards)
     entries, passed_over = history.read(run)
-    looks = canvas.looks(run.info["adapters"])
+    looks = canvas.looks(run.meta.adapters)
     # A user's matplotlibrc must not restyle the page, or send its text through LaTeX.
     with matplotlib.style.context("default"):
         swatches = {name: canvas.swatch(look) for name, look in looks.items()}
         chapters = [
-            Chapter(
-                board, table, pairs.table(board), _panels(run, board, boards, entries, looks), records.built(run, board)
-            )
+            Chapter(board, table, _panels(run, board, boards, entries, looks), records.built(run, board))
             for board, table in zip(boards, tables, strict=False)
         ]
     environment = jinja2.Environment(
@@ -48,8 +45,8 @@ def render(run: Run, logs: bool) -> str:
     template = resources.files(__package__).joinpath("page.html.jinja").read_text(encoding="utf-8")
     return environment.from_string(template).render(
         name=run.folder.resolve().name,
-        info=run.info,
-        metrics=METRICS,
+        info=run.meta,
+        interval=leaderboard.interval,
         gaps=[*records.gaps(run), *passed_over],
         swatches=swatches,
         summaries=tables[len(boards) :],
@@ -60,7 +57,9 @@ def render(run: Run, logs: bool) -> str:
     )
 
 
-def _panels(run: Run, board: Board, boards: list[Board], entries: list[history.Entry], looks: Looks) -> list[Panel]:
+def _panels(
+    run: StoredRun, board: Board, boards: list[Board], entries: list[history.Entry], looks: Looks
+) -> list[Panel]:
     if not board.standings:
         return []
     panels = [scores.splits(board, looks), scores.costs(board, looks), history.panel(run, board, entries, looks)]

@@ -1,16 +1,19 @@
 """The report's tables of facts: what was built, what failed, and what it all ran on."""
 
+import itertools
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from harness.results import leaderboard
-from harness.results.folder import FAILURES, Run
-from harness.results.formats import Section
-from harness.results.report import evidence
+from msgspec.structs import asdict
+
+from harness.results.analysis.standings import Board
+from harness.results.render.formats import Section
+from harness.results.report import artifacts
 from harness.results.report.history import Entry
-from harness.results.standings import Board, Job
+from harness.results.store.folder import StoredRun
+from harness.results.store.schema import FAILURES, JobRow, Status
 from harness.text import counted
 
 #: The most logs that are shown for one adapter on one dataset.
@@ -19,63 +22,63 @@ _LOGS = 5
 
 @dataclass(frozen=True)
 class Failure:
-    job: Job
+    job: JobRow
     #: The end of the log, or None with `absent` as the reason.
     log: str | None
     absent: str
 
 
-def built(run: Run, board: Board) -> Section:
+def built(run: StoredRun, board: Board) -> Section:
     rows = []
-    for job in (job for standing in board.standings for job in standing.jobs if job["status"] == "ok"):
-        told = evidence.description(run, job) or {"missing": job["missing"]}
-        model, metric = _text(told.pop("model", "")) or job["model"], _text(told.pop("metric", ""))
+    for job in (job for standing in board.standings for job in standing.jobs if job.ok):
+        told = run.folder_of(job).description() or {"missing": job.missing}
+        model, metric = _text(told.pop("model", "")) or job.model, _text(told.pop("metric", ""))
         if isinstance(told.get("trials"), list):
             told["trials"] = len(told["trials"]) or ""
         details = "; ".join(f"{name}: {text}" for name, value in told.items() if (text := _text(value)))
         if model or metric or details:
-            rows.append([job["adapter"], str(job["repeat"]), model, metric, details[:2000]])
+            rows.append([job.adapter, str(job.repeat), model, metric, details[:2000]])
     return Section(headers=["adapter", "repeat", "model", "optimised", "details"], rows=rows)
 
 
-def failures(run: Run, logs: bool) -> Iterator[Failure]:
-    """With the jobs that failed before a retry, and the skipped ones of an adapter that ran on other splits."""
-    for _, jobs in run.scores.groupby(["dataset", "adapter"], sort=False):
-        statuses = FAILURES if (jobs["status"] == "skipped").all() else (*FAILURES, "skipped")
-        shown = 0
-        for job in jobs[jobs["status"].isin(statuses) | (jobs["earlier_failures"] != "")].to_dict("records"):
-            if job["status"] not in FAILURES:
+def failures(run: StoredRun, logs: bool) -> Iterator[Failure]:
+    """The jobs that failed, now or before a retry, and the skipped ones of an adapter that ran on other splits."""
+    for _, row in itertools.groupby(run.jobs, lambda job: (job.dataset, job.adapter)):
+        jobs, shown = list(row), 0
+        statuses = FAILURES if all(job.status == Status.SKIPPED for job in jobs) else (*FAILURES, Status.SKIPPED)
+        for job in (job for job in jobs if job.status in statuses or job.earlier_failures):
+            if job.status not in FAILURES:
                 yield Failure(job, None, "")
             elif not logs:
                 yield Failure(job, None, "A log may quote the data, so only a report made with --logs shows it.")
             elif shown == _LOGS:
                 yield Failure(job, None, f"Only the first {_LOGS} logs of an adapter on a dataset are shown.")
             else:
-                log = evidence.log_end(run, job)
+                log = artifacts.log_end(run.folder_of(job))
                 shown += bool(log)
                 yield Failure(job, log, "Its log is not here." if log is None else "Its log is empty.")
 
 
-def provenance(run: Run, entries: Sequence[Entry]) -> list[Section]:
-    info, jobs = run.info, run.scores.to_dict("records")
-    commit = f"{info['commit']}{', with uncommitted changes' if info['dirty'] else ''}" if info["commit"] else "none"
-    facts = {"command": info["command"], "started": info["started"], "commit": commit}
-    settings = {name: "default" if value is None else _text(value) for name, value in info["settings"].items()}
+def provenance(run: StoredRun, entries: Sequence[Entry]) -> list[Section]:
+    info = run.meta
+    commit = f"{info.commit}{', with uncommitted changes' if info.dirty else ''}" if info.commit else "none"
+    facts = {"command": info.command, "started": info.started, "commit": commit}
+    settings = {name: "default" if value is None else _text(value) for name, value in asdict(info.settings).items()}
     datasets = [
-        [name, one["source"], ", ".join(map(str, one["classes"])), one["labels"], one["features"]]
-        for name, one in info["datasets"].items()
+        [name, one.source, ", ".join(map(str, one.classes)), one.labels, one.features]
+        for name, one in info.datasets.items()
     ]
     adapters, users = [], dict[tuple[str, str], list[str]]()
-    for name, one in info["adapters"].items():
-        adapters.append([name, ", ".join(f"{k}={v}" for k, v in one["parameters"].items()), str(one["source"])])
-        for part, seen in leaderboard.versions(run, [job for job in jobs if job["adapter"] == name]).items():
+    for name, one in info.adapters.items():
+        adapters.append([name, ", ".join(f"{k}={v}" for k, v in one.parameters.items()), str(one.source)])
+        for part, seen in run.versions(run.jobs_of(name)).items():
             for version in seen:
                 users.setdefault((part, version), []).append(name)
     versions = [
         [*part, "all adapters" if len(users[part]) == len(adapters) else ", ".join(users[part])]
         for part in sorted(users, key=lambda part: (part[0] not in ("processor", "Python", "Java"), part))
     ]
-    runs = [[one.name, one.run.folder.resolve().name, str(one.run.info["started"])] for one in entries]
+    runs = [[one.name, one.run.folder.resolve().name, str(one.run.meta.started)] for one in entries]
     return [
         Section("Run", headers=["setting", "value"], rows=list((facts | settings).items())),
         Section("Datasets", headers=["dataset", "source", "classes", "labels", "features"], rows=datasets),
@@ -85,15 +88,12 @@ def provenance(run: Run, entries: Sequence[Entry]) -> list[Section]:
     ]
 
 
-def gaps(run: Run) -> Iterator[str]:
+def gaps(run: StoredRun) -> Iterator[str]:
     """What the reader should not expect to find."""
-    if len(run.scores) < run.planned:
-        yield f"This run is unfinished: it has {len(run.scores)} of {counted(run.planned, 'job')}."
-    ran = run.scores[run.scores["provenance"] != ""].to_dict("records")
-    if absent := sum(
-        evidence.description(run, job) is None or (job["status"] == "ok" and evidence.predictions(run, job) is None)
-        for job in ran
-    ):
+    if not run.finished:
+        yield f"This run is unfinished: it has {len(run.jobs)} of {counted(run.planned, 'job')}."
+    ran = [(job, run.folder_of(job)) for job in run.jobs if job.provenance]
+    if absent := sum(folder.description() is None or (job.ok and not folder.predicted()) for job, folder in ran):
         yield (
             f"The files of {absent} of {counted(len(ran), 'job')} are missing or damaged. Git does not keep them. "
             "Their curves, tuning trials, model details and logs are left out. The scores are complete."
@@ -105,5 +105,5 @@ def _text(value: Any) -> str:
         text = ", ".join(map(_text, value))
     else:
         text = json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else "" if value is None else str(value)
-    text = evidence.anonymous(text)
+    text = artifacts.anonymous(text)
     return text if len(text) <= 600 else f"{text[:600]}…"

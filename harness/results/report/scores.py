@@ -8,12 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from harness.results import standings
-from harness.results.folder import Run
+from harness.results.analysis import standings
+from harness.results.analysis.standings import Board, Standing
 from harness.results.report import canvas
 from harness.results.report.canvas import Looks, Panel
-from harness.results.standings import Board, Standing
-from harness.scoring import METRICS, direction
+from harness.results.store.folder import StoredRun
+from harness.results.store.schema import DatasetInfo
 from harness.scoring.statistics import Estimate
 
 
@@ -27,13 +27,15 @@ class Step:
     terms: Hashable = None
 
 
-def split_figure(run: Run) -> Figure:
+def split_figure(run: StoredRun) -> Figure:
     """The main metric on every split, with the means and their intervals: one plot for each dataset and budget."""
     ranked = [board for board in standings.boards(run) if board.standings]
     figure = Figure(figsize=(3.6 * len(ranked), 0.3 + max(map(_height, ranked))), layout="constrained")
     for axes, board in zip(figure.subplots(ncols=len(ranked), squeeze=False)[0], ranked, strict=True):
-        canvas.framed(axes, _axis(board.metric), "").set_title(f"{canvas.label(board.dataset)}, {board.budget:g} s")
-        _draw_splits(axes, board, canvas.looks(run.info["adapters"]), board.metric)
+        canvas.framed(axes, _axis(board.info, board.metric), "").set_title(
+            f"{canvas.label(board.dataset)}, {board.budget:g} s"
+        )
+        _draw_splits(axes, board, canvas.looks(run.meta.adapters), board.metric)
     return figure
 
 
@@ -52,7 +54,7 @@ def _draw_splits(axes: Axes, board: Board, looks: Looks, metric: str) -> Axes:
             x, side, text = (0.01, "left", f"← {text}") if score.mean < low else (0.99, "right", f"{text} →")
             axes.text(x, place, text, fontsize=9, va="center", ha=side, transform=axes.get_yaxis_transform())
             continue
-        failed = np.array([job["status"] != "ok" for job in standing.jobs])
+        failed = np.array([not job.ok for job in standing.jobs])
         for chosen, marker in ((~failed, "|"), (failed, "x")):
             values = standing.values[metric][chosen]
             canvas.draw(axes, values, np.full(len(values), place + 0.22), look, marker=marker, linestyle="none")
@@ -77,7 +79,9 @@ def splits(board: Board, looks: Looks) -> Panel:
         caption += " A cross is a failed job, scored as a constant predictor."
     if board.ceiling:
         caption += " The dashed line is the ceiling."
-    frames = {metric: canvas.frame(_axis(metric), "adapter", _height(board)) for metric in _metrics(board)}
+    frames = {
+        metric: canvas.frame(_axis(board.info, metric), "adapter", _height(board)) for metric in _metrics(board.info)
+    }
     plots = [canvas.svg(_draw_splits(axes, board, looks, metric)) for metric, axes in frames.items()]
     return Panel("Every split", caption, plots)
 
@@ -87,7 +91,7 @@ def costs(board: Board, looks: Looks) -> Panel:
     rows = [one for one in board.standings if one.adapter not in flat]
     for column, name in (("fit_seconds", "fit time, s"), ("predict_seconds", "prediction time, s")):
         if timed := [one for one in rows if not math.isnan(one.cost(column))]:
-            axes = canvas.frame(name, _axis(board.metric))
+            axes = canvas.frame(name, _axis(board.info, board.metric))
             # Times are stored to the millisecond, and zero has no place on a log scale.
             seconds = [max(one.cost(column), 0.001) for one in timed]
             for x, standing in zip(seconds, timed, strict=True):
@@ -106,17 +110,17 @@ def budgets(boards: Sequence[Board], looks: Looks) -> Panel:
     caption = ""
     if len({tuple(board.repeats) for board in boards}) > 1:
         caption = "The run is unfinished, so the budgets do not all have the same splits."
-    return trend("Quality against budget", caption, "budget, s", steps, looks)
+    return trend("Quality against budget", caption, boards[0].info, "budget, s", steps, looks)
 
 
-def trend(title: str, caption: str, x: str, steps: Sequence[Step], looks: Looks) -> Panel:
+def trend(title: str, caption: str, info: DatasetInfo, x: str, steps: Sequence[Step], looks: Looks) -> Panel:
     boards = [step.board for step in steps]
     flat, plots = _flat(boards), []
     found = [{one.adapter: one for one in board.standings} for board in boards]
     names = [name for name in looks if name not in flat and any(name in each for each in found)]
     upright = sum(len(step.name) + 2 for step in steps) > 36
-    for metric in _metrics(boards[-1]):
-        axes = canvas.frame(x, _axis(metric), 3.5 if upright else 3.0)
+    for metric in _metrics(info):
+        axes = canvas.frame(x, _axis(info, metric), 3.5 if upright else 3.0)
         for order, name in enumerate(names):
             # Side by side, so that one interval does not hide another.
             shift = (order - (len(names) - 1) / 2) * min(0.05, 0.4 / len(names))
@@ -168,19 +172,20 @@ def _flat(boards: Sequence[Board]) -> list[str]:
     """The adapters that always score as a constant does. On the same scale, they would squeeze the rest together."""
     same: dict[str, bool] = {}
     for board in boards:
-        constants = [board.facts["splits"][repeat]["constant"] for repeat in board.repeats]
+        constants = [split.constant for split in board.splits]
         for one in board.standings:
             same[one.adapter] = same.get(one.adapter, True) and all(
                 np.allclose(one.values[metric], [each.get(metric, math.nan) for each in constants], equal_nan=True)
-                for metric in _metrics(board)
+                for metric in _metrics(board.info)
             )
     return [] if all(same.values()) else [name for name in same if same[name]]
 
 
-def _metrics(board: Board) -> list[str]:
-    """The leaderboard's, with the main one first."""
-    return list(dict.fromkeys([board.metric, "kappa", "auc", "map"]))
+def _metrics(info: DatasetInfo) -> list[str]:
+    """The metrics that the leaderboard shows, with the main one first."""
+    return list(dict.fromkeys([info.metric, *info.shown]))
 
 
-def _axis(metric: str) -> str:
-    return METRICS[metric] + (" (lower is better)" if direction(metric) < 0 else "")
+def _axis(info: DatasetInfo, name: str) -> str:
+    metric = info.metrics[name]
+    return metric.label + (" (lower is better)" if metric.direction < 0 else "")

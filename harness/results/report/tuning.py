@@ -5,19 +5,18 @@ from typing import Any
 
 from markupsafe import Markup
 
-from harness.results.folder import Run
-from harness.results.report import canvas, evidence
+from harness.results.analysis.standings import Standing
+from harness.results.report import artifacts, canvas
 from harness.results.report.canvas import Looks, Panel
-from harness.results.standings import Standing
-from harness.scoring import METRICS
+from harness.results.store.folder import StoredRun
 from harness.text import counted
 
 #: The most that are drawn for one adapter.
 _PARAMETERS, _TRIALS = 12, 300
 
 
-def panel(run: Run, standing: Standing, looks: Looks) -> Panel | None:
-    described = [one for job in standing.jobs if (one := evidence.description(run, job)) and _trials(one)]
+def panel(run: StoredRun, standing: Standing, looks: Looks) -> Panel | None:
+    described = [one for job in standing.jobs if (one := run.folder_of(job).description()) and _trials(one)]
     trials: list[dict[str, Any]] = [
         trial | {"split": split} for split, one in enumerate(described) for trial in _trials(one)
     ]
@@ -25,7 +24,11 @@ def panel(run: Run, standing: Standing, looks: Looks) -> Panel | None:
     if not names:
         return None
     metric = str(described[0].get("metric") or "score")
-    shown, score = trials[:: math.ceil(len(trials) / _TRIALS)], f"validation {METRICS.get(metric, metric)}"
+    known = run.meta.datasets[standing.jobs[0].dataset].metrics
+    shown, score = (
+        trials[:: math.ceil(len(trials) / _TRIALS)],
+        f"validation {known[metric].label if metric in known else metric}",
+    )
     caption = (
         f"{counted(len(trials), 'trial')} on {counted(len(described), 'split')}, with a shape for each split. "
         "The scores are the adapter's own, from its training rows."
@@ -48,7 +51,7 @@ def _plot(name: str, score: str, trials: list[dict[str, Any]], look: dict[str, A
         places = {text: place for place, text in enumerate(dict.fromkeys(map(str, ordered)))}
         values = [places[str(value)] for value in values]
         named = list(places)[:: math.ceil(len(places) / 15)]
-        texts = [canvas.label(evidence.anonymous(text), 14) for text in named]
+        texts = [canvas.label(artifacts.anonymous(text), 14) for text in named]
         axes.set_xticks([places[text] for text in named], texts, rotation=90 * (len("  ".join(texts)) > 36))
         axes.set_xlim(-0.5, len(places) - 0.5)
     # Each split validates on other rows, which can move its scores more than the parameter does.
@@ -60,7 +63,7 @@ def _plot(name: str, score: str, trials: list[dict[str, Any]], look: dict[str, A
 
 
 def _trials(description: dict[str, Any]) -> list[dict[str, Any]]:
-    """Those of the documented shape: a user's adapter may mean something else by the word."""
+    """The trials of the documented shape: a user's adapter may mean something else by the word."""
     trials = description.get("trials")
     return [
         trial

@@ -1,0 +1,34 @@
+"""What the harness needs to know about a way to split a task."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from harness import plugins
+from harness.data.splits import Split
+from harness.data.task import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Resampling(ABC):
+    task: Task
+    seed: int
+    test_size: float
+    #: The value of `--split`.
+    kind: str
+    #: Whether its splits share rows, so that their scores vary less than scores on new data would.
+    overlapping: ClassVar[bool] = True
+
+    @abstractmethod
+    def suits(self) -> bool:
+        """Whether the task and the options ask for this way."""
+
+    @abstractmethod
+    def split(self, repeat: int) -> Split:
+        """A repeat's rows. They must not depend on the number of repeats, so that more of them extend a run."""
+
+
+def choose(task: Task, seed: int, test_size: float, kind: str) -> Resampling:
+    """The first way that suits the task."""
+    offered = (one(task, seed, test_size, kind) for one in plugins.kinds_of(Resampling))
+    return next(one for one in offered if one.suits())

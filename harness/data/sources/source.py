@@ -1,0 +1,46 @@
+"""What the harness needs to know about a place that datasets come from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from harness.data import new_rows
+from harness.data.task import Task
+from harness.errors import UserError
+from harness.tables.options import TableOptions
+
+
+@dataclass(frozen=True, eq=False)
+class Source(ABC):
+    #: What the user gave: a name, a path, a DataFrame or a `Dataset`.
+    given: Any
+    #: Whether it has its target among its columns, unlike a dataset that is defined in code.
+    is_table: ClassVar[bool] = True
+
+    @abstractmethod
+    def suits(self) -> bool:
+        """Whether what was given is of this kind."""
+
+    @abstractmethod
+    def tasks(self, options: TableOptions, name: str | None = None) -> Iterator[Task]:
+        """Loads one task or many, each only when it is asked for. `name` is the user's name for a single one."""
+
+    def files(self) -> list[Path]:
+        """The Python files or table files that it names."""
+        return []
+
+    def for_prediction(self, options: TableOptions) -> Task:
+        """Its first task. The options may name columns that only the new rows have."""
+        return next(self.tasks(options))
+
+    def load_new(self, task: Task, path: Path, options: TableOptions) -> new_rows.NewRows:
+        """Reads unlabelled rows for its task."""
+        return new_rows.read(task, path, options)
+
+    def submission_writer(self) -> Callable[[pd.DataFrame], str]:
+        """The dataset's own way to write the table of `predict` for its contest."""
+        raise UserError(f"{self.given} has no contest format. Leave out --submission.")

@@ -1,0 +1,62 @@
+"""What the harness needs to know about a kind of target."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from harness import plugins
+from harness.scoring.metric import Metric
+
+
+class Encoded(NamedTuple):
+    target: "Target"
+    #: Which rows have a label, and those rows' labels as adapters get them.
+    known: np.ndarray
+    y: np.ndarray
+    notes: list[str]
+    warnings: list[str]
+
+
+class Target(ABC):
+    #: The label of each class code, if it has classes.
+    classes: tuple[str, ...] = ()
+    #: The metrics that every run records, and those of them that its tables show.
+    recorded: ClassVar[tuple[str, ...]]
+    shown: ClassVar[tuple[str, ...]]
+
+    @classmethod
+    @abstractmethod
+    def encode(cls, labels: pd.Series, positive: Any) -> Encoded | None:
+        """None if the labels are not of this kind. Raises a `UserError` if they are, but cannot be used."""
+
+    @property
+    @abstractmethod
+    def kind(self) -> str:
+        """Its name in `Metric.tasks` and in a stored run."""
+
+    @abstractmethod
+    def main_metric(self, has_lists: bool) -> str:
+        """What ranks a dataset that names no metric."""
+
+    @abstractmethod
+    def objective(self, metric: Metric) -> str:
+        """What adapters optimise when this metric ranks them."""
+
+    @abstractmethod
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        """A code for each row. A split keeps each code's share."""
+
+    @abstractmethod
+    def constant(self, y: np.ndarray) -> np.ndarray:
+        """One row's prediction by a model that has seen these labels and no features."""
+
+    @abstractmethod
+    def fault(self, predictions: np.ndarray, rows: int) -> str | None:
+        """What makes an adapter's predictions for so many rows unusable, if anything. Nothing is repaired."""
+
+
+def encode(labels: pd.Series, positive: Any) -> Encoded:
+    """The labels, encoded by the first kind of target that takes them."""
+    return next(filter(None, (kind.encode(labels, positive) for kind in plugins.kinds_of(Target))))

@@ -1,0 +1,265 @@
+"""Runs one job at a time on one allocation of the machine, through a warden."""
+
+import contextlib
+import dataclasses
+import errno
+import json
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from harness.cache import variables
+from harness.cache.adapter_spec import AdapterSpec
+from harness.cache.environment import Interpreter
+from harness.cache.provenance import Provenance
+from harness.data.rows import RowData
+from harness.data.targets.target import Target
+from harness.data.task import Task
+from harness.execution import resources
+from harness.execution.resources import Allocation
+from harness.execution.scratch import Scratch, sweep
+from harness.text import notice
+from harness.worker import boot, disturbance, handover
+from harness.worker.protocol import LOG, MARKER, PHASES, PREDICTIONS, Access, JobRequest, JobStatus
+
+#: After a job that lost this share of its cores' time, the next looks for idler ones.
+_BUSY_SHARE = 0.1
+
+
+class Stopped(Exception):
+    """The slot was closed under a running job."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A job's seconds for its fit, and those past them before it is killed."""
+
+    budget: float
+    grace: float
+
+    @classmethod
+    def of(cls, budget: float, grace: float | None) -> "Limits":
+        return cls(budget, max(10.0, budget / 10) if grace is None else grace)
+
+    def deadlines(self) -> dict[str, float]:
+        patience = 20 + 4 * self.grace
+        longer = dict.fromkeys(("read", "wait", "predict"), self.budget + patience)
+        return dict.fromkeys(PHASES, patience) | longer | {"fit": self.budget + self.grace}
+
+
+@dataclass(frozen=True, eq=False)
+class JobData:
+    """Everything that an adapter receives, and the target that its predictions must suit."""
+
+    training: RowData
+    test: pd.DataFrame
+    seed: int
+    target: Target
+    facts: handover.TaskFacts
+
+    @classmethod
+    def of(cls, task: Task, train: np.ndarray, groups: np.ndarray | None, test: pd.DataFrame, seed: int) -> "JobData":
+        """`groups` are those that the split kept whole, for all of the task's rows."""
+        training = dataclasses.replace(task.rows, groups=groups, copies=None, truth=None).take(train)
+        facts = handover.TaskFacts(task.target.objective(task.metric), task.roles, task.dates)
+        return cls(training, test, seed, task.target, facts)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    report: JobStatus
+    predictions: np.ndarray | None = None
+    log: bytes = b""
+    trace: Sequence[Access] = ()
+    #: None if there is no result to keep, since the adapter never got to try or its trace was not asked for.
+    provenance: Provenance | None = None
+    #: A package that was changed meanwhile. Which of its versions the job had is then unknown.
+    change: str | None = None
+
+    def log_tail(self) -> str:
+        return "\n".join(self.log.decode(errors="replace").splitlines()[-20:])
+
+
+@dataclass(eq=False)
+class Slot(contextlib.AbstractContextManager["Slot"]):
+    """Keeps one warden for each interpreter that it is asked for."""
+
+    allocation: Allocation
+    _wardens: dict[Interpreter, "_Warden"] = field(default_factory=dict)
+    _core_locks: dict[int, socket.socket] = field(default_factory=dict)
+    _stopped: bool = False
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def run(
+        self,
+        adapter: AdapterSpec,
+        interpreter: Interpreter,
+        limits: Limits,
+        data: JobData | None,
+        on_phase: Callable[[str], None] = lambda phase: None,
+    ) -> Outcome:
+        """Runs one job. Without `data`, it only builds the adapter and asks whether it can run."""
+        warden = self._warden(interpreter)
+        folder = Path(tempfile.mkdtemp(dir=warden.scratch.path))
+        request = JobRequest(
+            folder=str(folder),
+            target=adapter.target,
+            parameters=repr(adapter.parameters),
+            budget=limits.budget,
+            seed=data.seed if data else 0,
+            cores=list(self.allocation.cores),
+            memory_mb=self.allocation.memory_mb,
+            deadlines=limits.deadlines(),
+            probe=data is None,
+        )
+
+        def follow(phase: str) -> None:
+            if data and phase == "wait":
+                handover.write_test(folder, data.test)
+            on_phase(phase)
+
+        try:
+            if data:
+                handover.write_training(folder, data.training, data.facts)
+            outcome = warden.run(request, data, follow) or self._lost(interpreter)
+        except Exception as error:
+            if self._stopped:
+                raise Stopped from None
+            if not disturbance.is_out_of_space(str(error)):
+                raise
+            self._drop(interpreter)
+            outcome = Outcome(JobStatus("error", "its rows could not be written", disturbed=disturbance.FULL_DISK))
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+        if shutil.disk_usage(tempfile.gettempdir()).free < disturbance.FULL_DISK_BYTES:
+            # No further job could run either.
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), tempfile.gettempdir())
+        if outcome.report.others_cpu > _BUSY_SHARE and outcome.report.seconds.get("fit", 0) > 1:
+            self._release_cores()
+            self.claim_cores()
+        return outcome
+
+    def warm(self, interpreter: Interpreter) -> None:
+        """Starts the warden now, so that it does its imports while something else goes on."""
+        self._warden(interpreter)
+
+    def claim_cores(self) -> bool:
+        """Moves the allocation onto cores that no other job on this machine has, if there are enough."""
+        self._core_locks = self._core_locks or resources.claim_cores(self.allocation)
+        self.allocation = dataclasses.replace(self.allocation, cores=tuple(self._core_locks) or self.allocation.cores)
+        return bool(self._core_locks)
+
+    def stop(self) -> None:
+        """Ends the running job. May be called from another thread."""
+        with self._lock:
+            self._stopped = True
+            for warden in self._wardens.values():
+                warden.dismiss()
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+        while self._wardens:
+            self._wardens.popitem()[1].close()
+        self._release_cores()
+
+    def _release_cores(self) -> None:
+        while self._core_locks:
+            self._core_locks.popitem()[1].close()
+
+    def _warden(self, interpreter: Interpreter) -> "_Warden":
+        with self._lock:
+            if self._stopped:
+                raise Stopped
+            if interpreter not in self._wardens:
+                if not self._wardens and not self.claim_cores():
+                    notice("Another run is using these cores. Sharing them lowers the scores of timed adapters.")
+                sweep()
+                self._wardens[interpreter] = _Warden(interpreter, self.allocation)
+            return self._wardens[interpreter]
+
+    def _lost(self, interpreter: Interpreter) -> Outcome:
+        exit_code, log = self._drop(interpreter)
+        message = "the process that watched the job died"
+        detail = ": ".join([message, *log.decode(errors="replace").splitlines()[-1:]])
+        # A warden that is asked to end exits with 0, and one that fails by itself with 1.
+        return Outcome(
+            JobStatus("error", message, detail, disturbed=disturbance.KILLED if exit_code <= 0 else ""), log=log
+        )
+
+    def _drop(self, interpreter: Interpreter) -> tuple[int, bytes]:
+        """Ends a warden, and gives its exit code and its log."""
+        with self._lock:
+            if self._stopped:
+                raise Stopped
+            warden = self._wardens.pop(interpreter)
+        log = _read(warden.log)
+        return warden.close(), log
+
+
+class _Warden:
+    def __init__(self, interpreter: Interpreter, allocation: Allocation) -> None:
+        self.scratch = Scratch()
+        self.log = self.scratch.path / "warden.log"
+        environment = os.environ | variables.for_jobs(len(allocation.cores)) | {MARKER: str(self.scratch.path)}
+        with self.log.open("wb") as log:
+            # A session of its own keeps Ctrl-C, and a kill of the harness's group, from ending it before its job.
+            self._process = subprocess.Popen(
+                [interpreter.executable, "-Pu", boot.__file__, self.scratch.path, *map(str, allocation.cores)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=environment,
+                text=True,
+                start_new_session=True,
+            )
+
+    def run(self, request: JobRequest, data: JobData | None, on_phase: Callable[[str], None]) -> Outcome | None:
+        """The job's outcome, or None if the warden has died."""
+        assert self._process.stdout
+        with contextlib.suppress(BrokenPipeError):
+            print(json.dumps(dataclasses.asdict(request)), file=self._process.stdin, flush=True)
+        for reply in map(json.loads, self._process.stdout):
+            if "report" in reply:
+                trace = [Access(*fields) for fields in reply["trace"]]
+                return _collect(Path(request.folder), data, JobStatus(**reply["report"]), trace)
+            on_phase(reply["phase"])
+        return None
+
+    def dismiss(self) -> None:
+        assert self._process.stdin
+        with contextlib.suppress(BrokenPipeError):
+            self._process.stdin.close()
+
+    def close(self) -> int:
+        """Ends the warden, and gives its exit code."""
+        assert self._process.stdout
+        self.dismiss()
+        self._process.wait()
+        self._process.stdout.close()
+        self.scratch.close()
+        return self._process.returncode
+
+
+def _collect(folder: Path, data: JobData | None, report: JobStatus, trace: list[Access]) -> Outcome:
+    predictions = np.load(folder / PREDICTIONS) if report.status == "ok" and data else None
+    if data and predictions is not None and (fault := data.target.fault(predictions, len(data.test))):
+        report.status, report.message, report.detail, predictions = (
+            "invalid",
+            f"predict_proba() returned {fault}",
+            "",
+            None,
+        )
+    return Outcome(report, predictions, _read(folder / LOG), trace)
+
+
+def _read(path: Path) -> bytes:
+    return path.read_bytes() if path.exists() else b""

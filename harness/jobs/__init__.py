@@ -1,1 +1,0 @@
-"""Plans jobs, runs them under limits and keeps their results."""

@@ -1,0 +1,1 @@
+"""Standings, summaries and comparisons, as pure functions of stored runs."""

@@ -1,0 +1,1 @@
+"""Puts analyses into words and text tables."""

@@ -1,0 +1,234 @@
+"""Puts the standings into words and tables."""
+
+import dataclasses
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from harness.results.analysis import standings
+from harness.results.analysis.standings import Board, Standing, Summary
+from harness.results.render import formats
+from harness.results.render.formats import Section
+from harness.results.store.folder import StoredRun
+from harness.results.store.schema import allowed_seconds
+from harness.scoring.statistics import Estimate
+from harness.text import counted
+
+_COSTS = ("fit_seconds", "predict_seconds", "peak_memory_mb")
+_LEGEND = (
+    "Scores are means over the splits ± half a 95% interval (Nadeau-Bengio). The difference from the leader is paired "
+    "by split: behind means that its interval excludes zero, level that these splits cannot tell the two apart. One "
+    "repeat gives neither. Times are means, and MB is the peak memory.",
+    "With two classes, kappa calls the top k test rows positive: k is the training rows' positive share of them.",
+)
+#: What no check for reuse covers in a user's adapter.
+UNSEEN = (
+    "The harness cannot see what it gets from a network or a clock, or what its compiled code and child processes "
+    "read outside its project or in hidden folders. If that has changed, use --fresh."
+)
+_PROVISIONAL = "†"
+
+
+def render(run: StoredRun, format: str) -> str:
+    boards = standings.boards(run)
+    return formats.render(format, sections(run, boards), values(run, boards))
+
+
+def sections(run: StoredRun, boards: Sequence[Board]) -> list[Section]:
+    summaries = standings.summaries(boards) if len(run.meta.datasets) > 1 else []
+    *tables, last = [
+        *(_dataset(run, board) for board in boards),
+        *(_summary(run, summary) for summary in summaries if summary.ranks),
+    ]
+    last = dataclasses.replace(last, notes=[*last.notes, *_disturbances(run)])
+    return [*tables, last, Section("Method", notes=[*_setting(run), *_LEGEND])]
+
+
+def values(run: StoredRun, boards: Sequence[Board]) -> pd.DataFrame:
+    """One row per dataset, budget and adapter. A `_ci` is half a 95% interval."""
+    rows = []
+    for board in boards:
+        common = {"dataset": board.dataset, "budget": board.budget, "metric": board.metric}
+        for standing in board.standings:
+            difference, verdict = board.against_leader(standing)
+            provisional = ["is provisional, since a job was disturbed."] * standing.provisional
+            rows.append(
+                common
+                | _numbers(standing.estimates | {"difference": difference})
+                | {column: standing.cost(column) for column in _COSTS}
+                | {"adapter": standing.adapter, "rank": standing.rank, "verdict": verdict}
+                | {"repeats": len(standing.jobs), "failed": len(standing.failed)}
+                | {"reused": sum(job.reused for job in standing.jobs)}
+                | {"note": " ".join([*_remarks(run, standing), *provisional, *board.info.warnings])}
+            )
+        if board.ceiling:
+            rows.append(common | _numbers(board.ceiling) | {"adapter": "(ceiling)", "repeats": len(board.repeats)})
+        rows += [common | {"adapter": adapter, "note": why} for adapter, why in board.unranked.items()]
+    scores = (f"{name}{suffix}" for name in (*run.meta.metrics, "difference") for suffix in ("", "_ci"))
+    columns = ["dataset", "budget", "adapter", "rank", "metric", "repeats", *scores, "verdict", *_COSTS]
+    table = pd.DataFrame(rows, columns=[*columns, "failed", "reused", "note"])
+    return table.astype(dict.fromkeys(("repeats", "failed", "reused"), "Int64")).round(6)
+
+
+def interval(estimate: Estimate, sign: str = "", digits: int = 3) -> str:
+    if math.isnan(estimate.mean):
+        return ""
+    mean = f"{round(estimate.mean, digits) + 0.0:{sign}.{digits}f}"
+    return mean if estimate.repeats < 2 else f"{mean}±{estimate.half_width:.{digits}f}"
+
+
+def _numbers(estimates: dict[str, Estimate]) -> dict[str, float]:
+    return {name: one.mean for name, one in estimates.items()} | {
+        f"{name}_ci": one.half_width for name, one in estimates.items()
+    }
+
+
+def _dataset(run: StoredRun, board: Board) -> Section:
+    info, planned, shown = board.info, run.meta.settings.repeats, board.info.shown
+    labels = [info.metrics[metric].label for metric in shown]
+    rows = [
+        [
+            str(1 + sum(other.rank < standing.rank for other in board.standings)),
+            standing.adapter,
+            *(interval(standing.estimates[metric]) for metric in shown),
+            _against_leader(board, standing),
+            *(_cost(standing.cost(column), digits) for column, digits in zip(_COSTS, (1, 2, 0), strict=True)),
+            f"{len(standing.failed)} of {len(standing.jobs)}" if standing.failed else "0",
+        ]
+        for standing in board.standings
+    ]
+    notes = [*info.warnings]
+    if board.ceiling:
+        rows.insert(0, ["", "(ceiling)", *(interval(board.ceiling[metric]) for metric in shown), *[""] * 5])
+        notes.append("Simulated data. The ceiling is the score of the true probabilities.")
+    notes += [f"{one.adapter} {remark}" for one in board.standings for remark in _remarks(run, one)]
+    notes += [f"{adapter} {why}" for adapter, why in board.unranked.items()]
+    shipped = (one for one in board.standings if run.meta.adapters[one.adapter].shipped)
+    if reused := [one.adapter for one in shipped if any(job.reused for job in one.jobs)]:
+        notes.append(f"Reused from an earlier run, since nothing they depend on has changed: {', '.join(reused)}.")
+    if board.standings and (undefined := len(board.repeats) - board.standings[0].estimates[board.metric].repeats):
+        notes.append(f"Only log loss is defined on {counted(undefined, 'split')} whose test rows hold one class.")
+
+    repeats = (
+        counted(planned, "repeat") if len(board.repeats) == planned else f"{len(board.repeats)} of {planned} repeats"
+    )
+    size = f"{counted(info.rows, 'row')}, {counted(info.columns, 'feature')}, {len(info.classes)} classes"
+    return Section(
+        title=f"{board.dataset}: {size}",
+        intro=f"{info.source.rstrip('.')}. ".lstrip(". ")
+        + f"Ranked by {info.main.label} over {repeats} at {board.budget:g} s.",
+        headers=["#", "adapter", *labels, "against leader", "fit s", "pred s", "MB", "failed"],
+        rows=rows,
+        notes=notes,
+    )
+
+
+def _against_leader(board: Board, standing: Standing) -> str:
+    difference, verdict = board.against_leader(standing)
+    shown = "" if verdict == "leader" else interval(difference, "+")
+    return " ".join(filter(None, [shown, verdict, _PROVISIONAL * standing.provisional]))
+
+
+def _disturbances(run: StoredRun) -> Iterator[str]:
+    """One line for all the jobs that were disturbed, if there are any."""
+    if jobs := [job for job in run.jobs if job.disturbed]:
+        causes = ", ".join(
+            f"{count} by {cause}" for cause, count in Counter(job.disturbed for job in jobs).most_common()
+        )
+        adapters = ", ".join(dict.fromkeys(job.adapter for job in jobs))
+        yield (
+            f"Disturbed, and so provisional: {counted(len(jobs), 'job')} of {adapters} "
+            f"({causes}). A row with such a score is marked {_PROVISIONAL}, and a split where such a job has none is "
+            "left out. The same command runs only those jobs again."
+        )
+
+
+def _cost(value: float, digits: int) -> str:
+    return "" if math.isnan(value) else f"{value:.{digits}f}"
+
+
+def _remarks(run: StoredRun, standing: Standing) -> Iterator[str]:
+    """What a reader must know about a row."""
+    jobs = standing.jobs
+    if failed := standing.failed:
+        yield (
+            f"counts as a constant predictor on {len(failed)} of {counted(len(jobs), 'split')}, where it failed. "
+            f"Repeat {failed[0].repeat}: {failed[0].status}: {failed[0].message}"
+        )
+        if any(job.reused for job in failed):
+            yield "keeps a failure from an earlier run, which --retry-failed would run again."
+    if not run.meta.adapters[standing.adapter].shipped and any(job.reused for job in jobs):
+        yield f"is reused from an earlier run. {UNSEEN}"
+    if retried := [job for job in jobs if job.earlier_failures]:
+        yield f"was retried on {counted(len(retried), 'split')}, after {retried[0].earlier_failures}"
+    passed = [job for job in jobs if job.ok and not job.disturbed]
+    if late := [job.fit_seconds for job in passed if job.fit_seconds > allowed_seconds(job.budget)]:
+        yield f"overran its budget on {counted(len(late), 'split')}, taking up to {max(late):.1f} s."
+    metrics = run.meta.datasets[jobs[0].dataset].metrics
+    if troubled := [job.message for job in passed if job.message and len(job.scores) == len(metrics)]:
+        yield f"gave its predictions, and then: {troubled[0]}"
+    if missing := sorted({job.missing for job in jobs} - {""}):
+        yield f"ran without: {'; '.join(missing)}."
+    if mixed := [f"{name} {' and '.join(seen)}" for name, seen in run.versions(jobs).items() if len(seen) > 1]:
+        yield f"mixes {'; '.join(mixed)}."
+
+
+def _summary(run: StoredRun, summary: Summary) -> Section:
+    # Past five datasets, a column for each would not fit a terminal.
+    shown = summary.datasets if len(summary.datasets) <= 5 else []
+    totals = [sum(ranks) for ranks in summary.ranks.values()]
+    rows = [
+        [
+            str(1 + totals.index(sum(ranks))),
+            name,
+            f"{sum(ranks) / len(ranks):.2f}",
+            *(f"{r:g}" for r in ranks[: len(shown)]),
+        ]
+        for name, ranks in summary.ranks.items()
+    ]
+    datasets = run.meta.datasets
+    left_out = {
+        "Left out, as simulated data is never ranked beside real data": [
+            name for name in datasets if datasets[name].simulated > datasets[summary.datasets[0]].simulated
+        ],
+        "Left out, as they are not ranked on every dataset": [
+            name for name in run.meta.adapters if name not in summary.ranks
+        ],
+    }
+    kind = "simulated dataset" if datasets[summary.datasets[0]].simulated else "dataset"
+    return Section(
+        title=f"Summary: mean rank over {counted(len(summary.datasets), kind)} at {summary.budget:g} s",
+        headers=["#", "adapter", "mean rank", *shown],
+        rows=rows,
+        notes=[f"{why}: {', '.join(names)}." for why, names in left_out.items() if names],
+    )
+
+
+def _build(label: str | None) -> str:
+    return f" from {label}" if label else ""
+
+
+def _setting(run: StoredRun) -> Iterator[str]:
+    info, settings, processors = run.meta, run.meta.settings, run.meta.processors
+    if not run.finished:
+        yield f"Unfinished: {len(run.jobs)} of {run.planned} jobs. A table uses the splits that all its rows have."
+    commit = f" Commit {info.commit[:7]}{' with changes' if info.dirty else ''}." if info.commit else ""
+    yield (
+        f"Each job had {counted(settings.cores, 'core')} and {settings.memory_mb} MB"
+        f"{' on ' if processors else ''}{' or '.join(processors)}. Splits: {settings.split}, "
+        f"{settings.test_size:.0%} for testing, seed {settings.seed}.{commit}"
+    )
+    if len(processors) > 1:
+        yield "This run mixes processors, so its jobs did not all get the same amount of computing."
+    if not all(provenance.pinned for provenance in info.provenance.values()):
+        yield "This platform cannot hold a job to its cores: they were only asked for."
+    lines = []
+    for name, adapter in sorted(info.adapters.items()):
+        package, builds = adapter.package or "", adapter.builds
+        if seen := run.versions(run.jobs_of(name)).get(package):
+            lines.append(f"{name} ran {package} {' and '.join(seen)}{_build(builds.get(package))}")
+        lines += [f"{name} had {other}{_build(build)}" for other, build in builds.items() if other != package]
+    if lines:
+        yield f"Versions: {'; '.join(lines)}."

@@ -1,0 +1,30 @@
+"""Makes what a job left in its folder fit for the page."""
+
+import contextlib
+import getpass
+import re
+
+from harness.privacy import without_paths
+from harness.results.store.job_folder import JobFolder
+
+_LOG_LINES, _LOG_CHARACTERS = 30, 4000
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]")
+
+
+def log_end(job: JobFolder) -> str | None:
+    """The last lines of a job's log, or None if it is absent."""
+    try:
+        text = job.log_path.read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return None
+    # Paths go before the cut, which could leave half of one that no longer looks like a path.
+    lines = anonymous(_TERMINAL_CODES.sub("", "\n".join(text.rstrip().splitlines()[-_LOG_LINES:])))
+    return lines[-_LOG_CHARACTERS:]
+
+
+def anonymous(text: str) -> str:
+    """The text without folders and without the user's name, which frameworks also print outside any path."""
+    text = without_paths(text)
+    with contextlib.suppress(OSError, KeyError):  # A container's user may have no name.
+        text = re.sub(rf"(?<![^\W_]){re.escape(getpass.getuser())}(?![^\W_])", "[user]", text)
+    return text

@@ -1,0 +1,174 @@
+"""Reads and writes a run's `run.json` and `scores.csv`, and finds the runs under `results`."""
+
+import contextlib
+import csv
+import json
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import msgspec
+import pandas as pd
+
+from harness import atomic
+from harness.errors import UserError
+from harness.results.store import migrations
+from harness.results.store.job_folder import JOBS, JobFolder
+from harness.results.store.schema import FORMAT, JobRow, ProvenanceInfo, RunInfo
+from harness.tables.writing import to_csv, unguard
+from harness.text import command
+
+RESULTS = Path("results")
+
+
+@dataclass(frozen=True, eq=False)
+class StoredRun:
+    folder: Path
+    meta: RunInfo
+    jobs: list[JobRow]
+
+    @classmethod
+    def load(cls, folder: Path | str) -> Self:
+        folder = Path(folder)
+        if not (folder / "run.json").is_file():
+            raise UserError(f"{folder} is not a run's folder: it has no run.json. {describe_runs()}")
+        meta = read_info(folder)
+        return cls(folder, meta, _read_jobs(folder / "scores.csv", meta))
+
+    def save(self) -> None:
+        # In this order, a kill between two files leaves no row that run.json cannot explain.
+        info = json.dumps(msgspec.to_builtins(self.meta), indent=1, ensure_ascii=False)
+        atomic.write(self.folder / "run.json", info + "\n")
+        table = self.table()
+        table["budget"] = [int(one) if one % 1 == 0 else one for one in table["budget"]]
+        atomic.write(self.folder / "scores.csv", to_csv(table))
+
+    def table(self) -> pd.DataFrame:
+        """The jobs in the columns of `scores.csv`."""
+        rows = [msgspec.structs.asdict(job) | job.scores | {"status": job.status.value} for job in self.jobs]
+        columns = _columns(self.meta)
+        return pd.DataFrame(rows, columns=list(columns)).astype(columns)
+
+    @property
+    def planned(self) -> int:
+        """The number of jobs that it has once it is finished."""
+        meta = self.meta
+        return len(meta.datasets) * len(meta.adapters) * len(meta.settings.budget) * meta.settings.repeats
+
+    @property
+    def finished(self) -> bool:
+        return len(self.jobs) >= self.planned
+
+    def folder_of(self, job: JobRow) -> JobFolder:
+        return JobFolder(self.folder, job.job)
+
+    def jobs_of(self, adapter: str) -> list[JobRow]:
+        return [job for job in self.jobs if job.adapter == adapter]
+
+    def provenances(self, jobs: Iterable[JobRow]) -> list[ProvenanceInfo]:
+        """The distinct provenances of those of these jobs that ran."""
+        return [self.meta.provenance[key] for key in dict.fromkeys(job.provenance for job in jobs) if key]
+
+    def versions(self, jobs: Iterable[JobRow]) -> dict[str, list[str]]:
+        """The processors, and the versions of Python, Java and each package, that these jobs ran with."""
+        seen = defaultdict[str, set[str]](set)
+        for one in self.provenances(jobs):
+            machine = {"processor": one.processor, "Python": one.python, "Java": one.java}
+            for name, version in (machine | one.packages).items():
+                seen[name] |= {version} if version else set()
+        return {name: sorted(each) for name, each in sorted(seen.items()) if each}
+
+
+def read_info(folder: Path) -> RunInfo:
+    path = folder / "run.json"
+    try:
+        info = json.loads(path.read_bytes())
+        if info["format"] > FORMAT:
+            raise UserError(
+                f"{path} has results format {info['format']}, and this harness reads up to {FORMAT}. "
+                "Upgrade the harness."
+            )
+        return msgspec.convert(migrations.info_from_format_1(info) if info["format"] == 1 else info, RunInfo)
+    except KeyError as error:
+        raise _damaged(path, f"it lacks {error}") from None
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        raise _damaged(path, str(error)) from None
+
+
+def runs(root: Path = RESULTS) -> list[Path]:
+    return sorted(path.parent for path in root.glob("*/run.json"))
+
+
+def describe_runs() -> str:
+    found = runs()
+    return f"Runs here: {', '.join(map(str, found))}." if found else "There is no run under results/ here."
+
+
+def latest() -> Path:
+    if not (found := runs()):
+        raise UserError(f"{describe_runs()} Make one with `{command('run')}`, or name its folder.")
+    return max(found, key=last_used)
+
+
+def mark_used(folder: Path) -> None:
+    """Makes a run the latest one, unless it has no jobs, as in a fresh clone."""
+    if (folder / JOBS).is_dir():
+        (folder / JOBS / ".last-used").write_text(repr(time.time()))
+
+
+def last_used(folder: Path) -> tuple[float, str]:
+    """Orders runs by the last command that used them here, and else by their start."""
+    with contextlib.suppress(OSError, ValueError):
+        return float((folder / JOBS / ".last-used").read_text()), ""
+    return 0, read_info(folder).started
+
+
+def _columns(meta: RunInfo) -> dict[str, type]:
+    """The columns of `scores.csv` in their order, each with its type."""
+    columns: dict[str, type] = {}
+    for name, kind in JobRow.__annotations__.items():
+        columns |= dict.fromkeys(meta.metrics, float) if name == "scores" else {name: str if name == "status" else kind}
+    return columns
+
+
+def _read_jobs(path: Path, meta: RunInfo) -> list[JobRow]:
+    jobs: dict[object, JobRow] = {}
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            header, *lines = list(csv.reader(file)) or [[]]
+    except (OSError, ValueError, csv.Error) as error:
+        raise _damaged(path, str(error)) from None
+    if lacking := [name for name in _columns(meta) if name not in (*header, "disturbed")]:
+        raise _damaged(path, f"it lacks the column {lacking[0]}")
+    for number, line in enumerate(filter(None, lines), 2):
+        cells = {name: unguard(cell) for name, cell in zip(header, line, strict=False) if cell}
+        try:
+            job = msgspec.convert(cells, JobRow, strict=False)
+            known = meta.datasets[job.dataset].metrics if _is_planned(job, meta) else None
+            job.scores = {name: float(cells[name]) for name in known or () if name in cells}
+        except ValueError as error:
+            raise _damaged(path, f"in row {number}, {error}") from None
+        faults = {
+            "a job that run.json does not know": known is None,
+            "a job that an earlier row has too": job.key in jobs,
+            "no score": job.ok and not job.scores,
+        }
+        for fault in filter(faults.get, faults):
+            raise _damaged(path, f"row {number} has {fault}")
+        if "disturbed" not in header:
+            migrations.mark_crowded_in_format_1(job)
+        jobs[job.key] = job
+    return list(jobs.values())
+
+
+def _is_planned(job: JobRow, meta: RunInfo) -> bool:
+    named = job.dataset in meta.datasets and job.adapter in meta.adapters and job.budget in meta.settings.budget
+    repeats = len(meta.datasets[job.dataset].splits) if named else 0
+    return 0 <= job.repeat < repeats and (not job.provenance or job.provenance in meta.provenance)
+
+
+def _damaged(path: Path, cause: str) -> UserError:
+    return UserError(f"{path} is damaged: {cause}. Restore it from git, or delete it and repeat the run's command.")

@@ -1,0 +1,89 @@
+"""One job's folder under a run's `jobs`. Git ignores those, so whatever is read here may be absent."""
+
+import contextlib
+import io
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness import atomic
+
+JOBS = "jobs"
+
+
+@dataclass(frozen=True)
+class JobFolder:
+    """It appears by one rename, and so whole or not at all."""
+
+    run: Path
+    name: str
+
+    @classmethod
+    def all_in(cls, run: Path) -> list["JobFolder"]:
+        return [cls(run, path.name) for path in (run / JOBS).glob("[!.]*-*-*")]
+
+    @staticmethod
+    def remove_partial(run: Path) -> None:
+        """Removes what an interrupted command left half written."""
+        for partial in (run / JOBS).glob(".*.partial"):
+            shutil.rmtree(partial, ignore_errors=True)
+
+    @property
+    def path(self) -> Path:
+        return self.run / JOBS / self.name
+
+    @property
+    def log_path(self) -> Path:
+        return self.path / "log.txt"
+
+    def write(self, record: str, predictions: np.ndarray | None, labels: np.ndarray, log: bytes) -> None:
+        """The test rows' labels are kept with the predictions, so that curves can be drawn without the dataset."""
+        partial = self._partial()
+        partial.path.mkdir()
+        arrays = {"predictions": predictions, "labels": labels.astype(np.int16)}
+        for name, array in arrays.items() if predictions is not None else ():
+            np.save(buffer := io.BytesIO(), np.asarray(array))
+            atomic.write(partial.path / f"{name}.npy", buffer.getvalue())
+        atomic.write(partial.log_path, log)
+        atomic.write(partial.path / "job.json", record)
+        partial.path.rename(self.path)
+
+    def copy_from(self, other: "JobFolder") -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+        shutil.copytree(other.path, self._partial().path).rename(self.path)
+
+    def record(self) -> Any:
+        """The content of `job.json`, or None."""
+        return self._json("job.json")
+
+    def description(self) -> dict[str, Any] | None:
+        """What the adapter's `describe` returned."""
+        with contextlib.suppress(ValueError, TypeError, KeyError):
+            return dict(self.record()["report"]["description"])
+        return None
+
+    def predicted(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """The test rows' labels and their predictions, which are read from disk only when they are used."""
+        with contextlib.suppress(OSError, ValueError, EOFError):
+            y, predictions = (np.load(self.path / f"{name}.npy", mmap_mode="r") for name in ("labels", "predictions"))
+            return (y, predictions) if predictions.shape[:1] == y.shape else None
+        return None
+
+    def scores(self, scoring: str) -> Any:
+        """What `keep_scores` got for this fingerprint of the scoring code, or None."""
+        return self._json(f"scores-{scoring}.json")
+
+    def keep_scores(self, scoring: str, scores: Any) -> None:
+        atomic.write(self.path / f"scores-{scoring}.json", json.dumps(scores))
+
+    def _json(self, name: str) -> Any:
+        with contextlib.suppress(OSError, ValueError):
+            return json.loads((self.path / name).read_bytes())
+        return None
+
+    def _partial(self) -> "JobFolder":
+        return JobFolder(self.run, f".{self.name}.partial")

@@ -1,0 +1,47 @@
+"""Brings the files of earlier results formats up to the current one, as they are read.
+
+The figures here say what a released harness did. They stay as they are when today's code changes.
+"""
+
+from typing import Any
+
+from harness import plugins
+from harness.results.store.schema import JobRow
+
+_FORMAT_1_METRICS = {
+    "kappa": "kappa",
+    "kappa_argmax": "kappa_argmax",
+    "auc": "AUC",
+    "map": "MAP",
+    "logloss": "log loss",
+}
+
+
+def info_from_format_1(info: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 described no metrics, and did not record adapters' builds, which were shipped, or what a run used."""
+    shipped = {path.stem.replace("_", "-") for path in plugins.shipped_adapters()}
+    for name, adapter in info["adapters"].items():
+        adapter |= {"shipped": name.partition(":")[0].partition("==")[0] in shipped, "builds": {}}
+    for entry in info["provenance"].values():
+        entry["variables"] = {}
+    for dataset in info["datasets"].values():
+        binary = len(dataset["classes"]) == 2
+        metrics = {
+            name: {
+                "label": label,
+                "direction": -1 if name == "logloss" else 1,
+                "definition": "ap_at_k:most=32500,share=0.0481" if name == "ap_at_k" else name,
+                "stepped": name.startswith("kappa"),
+                "shown": name in ("kappa", "auc", "map", dataset["metric"]),
+            }
+            for name, label in (_FORMAT_1_METRICS | {"ap_at_k": "AP@K"}).items()
+            if binary or name != "ap_at_k" or name == dataset["metric"]
+        }
+        dataset |= {"task": "binary" if binary else "multiclass", "metrics": metrics, "overlapping": True}
+    return info | {"format": 2, "used": None, "data": [], "loaders": []}
+
+
+def mark_crowded_in_format_1(job: JobRow) -> None:
+    """Format 1 marked no job as disturbed, but did record the share of its cores that a job lost."""
+    if job.ok and job.fit_seconds >= max(2, job.budget / 2) and job.others_cpu > 0.2:
+        job.disturbed = "other programs on its cores"

@@ -1,0 +1,188 @@
+"""The types of all that `run.json` and `scores.csv` hold. docs/results-format.md describes each field."""
+
+import math
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+FORMAT = 2
+#: In the `job` column where nothing was run or kept.
+NO_JOB = "none"
+#: The settings that decide the splits, those that must agree for two runs' scores to be compared, and those that
+#: identify a run. The number of repeats is not among them, since more of them extend a run.
+SPLITTING = ("seed", "test_size", "split")
+COMPARABLE = ("budget", *SPLITTING, "cores")
+IDENTIFYING = (*COMPARABLE, "grace", "memory_mb")
+
+
+class Status(StrEnum):
+    OK = "ok"
+    SKIPPED = "skipped"
+    #: Disturbed before it had a score. A disturbed job with a score is `OK`, and has `disturbed` filled in.
+    DISTURBED = "disturbed"
+    TIMEOUT = "timeout"
+    MEMORY = "memory"
+    ERROR = "error"
+    INVALID = "invalid"
+
+
+FAILURES = (Status.TIMEOUT, Status.MEMORY, Status.ERROR, Status.INVALID)
+
+
+class JobRow(Struct, kw_only=True):
+    """One row of `scores.csv`, where `scores` is spread over a column for each metric."""
+
+    dataset: str
+    adapter: str
+    budget: float
+    repeat: int
+    status: Status
+    scores: dict[str, float] = {}
+    fit_seconds: float = math.nan
+    predict_seconds: float = math.nan
+    peak_memory_mb: float = math.nan
+    message: str = ""
+    startup_seconds: float = math.nan
+    others_cpu: float = math.nan
+    reused: bool = False
+    earlier_failures: str = ""
+    model: str = ""
+    missing: str = ""
+    provenance: str = ""
+    disturbed: str = ""
+    job: str
+
+    @property
+    def key(self) -> tuple[str, str, float, int]:
+        """What names the job within a run."""
+        return self.dataset, self.adapter, self.budget, self.repeat
+
+    @property
+    def ok(self) -> bool:
+        return self.status == Status.OK
+
+    def score(self, metric: str) -> float:
+        return self.scores.get(metric, math.nan)
+
+
+class RunSettings(Struct):
+    grace: float | None
+    repeats: int
+    seed: int
+    test_size: float
+    split: str
+    fresh: bool
+    budget: list[float]
+    cores: int
+    memory_mb: int
+    jobs: int = 1
+
+    def pick(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
+
+
+class MetricInfo(Struct):
+    """As much of a `Metric` as it takes to rank by it without its code."""
+
+    label: str
+    direction: int
+    definition: str
+    stepped: bool
+    shown: bool
+
+
+class SplitInfo(Struct, omit_defaults=True):
+    fingerprint: str
+    train: int
+    test: int
+    kappa_step: float
+    constant: dict[str, float]
+    ceiling: dict[str, float] = {}
+
+
+class DatasetInfo(Struct):
+    source: str
+    rows: int
+    columns: int
+    task: str
+    classes: list[str]
+    metric: str
+    metrics: dict[str, MetricInfo]
+    simulated: bool
+    labels: str
+    features: str
+    warnings: list[str]
+    overlapping: bool
+    splits: list[SplitInfo]
+
+    @property
+    def main(self) -> MetricInfo:
+        """The metric that ranks the dataset."""
+        return self.metrics[self.metric]
+
+    @property
+    def shown(self) -> list[str]:
+        """The metrics that its tables and plots show."""
+        return [name for name, metric in self.metrics.items() if metric.shown]
+
+    def step(self, metric: str) -> float:
+        """The least by which a metric can move, or 0 where that is too little to matter."""
+        return self.splits[0].kappa_step if self.metrics[metric].stepped else 0.0
+
+
+class AdapterInfo(Struct):
+    parameters: dict[str, str]
+    source: str
+    package: str | None
+    shipped: bool
+    builds: dict[str, str]
+
+
+class ProvenanceInfo(Struct):
+    python: str
+    processor: str
+    java: str | None
+    packages: dict[str, str]
+    variables: dict[str, str]
+    files: dict[str, str]
+    pinned: bool
+
+
+class RunInfo(Struct):
+    """The content of `run.json`."""
+
+    format: int
+    started: str
+    command: str
+    commit: str | None
+    dirty: bool
+    code: list[str]
+    #: None in a run of format 1.
+    used: dict[str, str] | None
+    data: list[str]
+    loaders: list[str]
+    scoring: str
+    settings: RunSettings
+    datasets: dict[str, DatasetInfo]
+    adapters: dict[str, AdapterInfo]
+    provenance: dict[str, ProvenanceInfo]
+
+    @property
+    def metrics(self) -> list[str]:
+        """The names of the metrics that any of its datasets has."""
+        return list(dict.fromkeys(name for dataset in self.datasets.values() for name in dataset.metrics))
+
+    @property
+    def processors(self) -> list[str]:
+        return sorted({provenance.processor for provenance in self.provenance.values()})
+
+    @property
+    def terms(self) -> list[Any]:
+        """What two runs must share for all their rows to be comparable."""
+        return [*self.settings.pick(*COMPARABLE).values(), set(self.datasets), set(self.adapters)]
+
+
+def allowed_seconds(budget: float) -> float:
+    """The longest fit that counts as inside its budget."""
+    return max(1.05 * budget, budget + 3)

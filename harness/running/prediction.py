@@ -1,0 +1,43 @@
+"""Trains one adapter on all labelled rows, and scores new ones."""
+
+import numpy as np
+import pandas as pd
+
+from harness.cache.adapter_spec import AdapterSpec
+from harness.data.new_rows import NewRows
+from harness.data.rows import take_frame
+from harness.data.task import Task
+from harness.errors import UserError
+from harness.execution.runtime import AdapterRuntime
+from harness.execution.slot import JobData, Limits, Outcome, Slot
+
+
+def fit_and_predict(
+    task: Task, X: pd.DataFrame, adapter: AdapterSpec, limits: Limits, seed: int, slot: Slot
+) -> tuple[Outcome, np.ndarray | None]:
+    """The job, and its probabilities in the order of `X`."""
+    runtime = AdapterRuntime(adapter)
+    if (report := runtime.probe(slot, limits)).status != "ok":
+        raise UserError(f"Adapter {adapter.name} cannot run: {report.full_message}")
+    random = np.random.RandomState(seed)
+    train, test = random.permutation(len(task.y)), random.permutation(len(X))
+    data = JobData.of(task, train, task.kept_whole("grouped"), take_frame(X, test), seed % 2**30)
+    outcome = runtime.run(slot, limits, data)
+    return outcome, None if outcome.predictions is None else outcome.predictions[np.argsort(test)]
+
+
+def table(task: Task, new: NewRows, probabilities: np.ndarray, threshold: float | None) -> pd.DataFrame:
+    """The id columns, each class's probability, and a rank within each list or else a label."""
+    columns = {f"probability_{label}": probabilities[:, code] for code, label in enumerate(task.target.classes)}
+    if new.lists is not None:
+        columns["rank"] = ranks(probabilities, new.lists)
+    if new.lists is None or threshold is not None:
+        codes = probabilities.argmax(axis=1) if threshold is None else (probabilities[:, 1] >= threshold).astype(int)
+        columns["label"] = np.array(task.target.classes)[codes]
+    ids = new.ids.rename(columns={name: f"input_{name}" for name in columns})
+    return pd.concat([ids, pd.DataFrame(columns)], axis=1)
+
+
+def ranks(probabilities: np.ndarray, lists: np.ndarray) -> np.ndarray:
+    """1 for the likeliest positive of each list. Tied rows keep their order."""
+    return pd.Series(probabilities[:, -1]).groupby(lists).rank(method="first", ascending=False).to_numpy(int)

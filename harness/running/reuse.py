@@ -1,0 +1,116 @@
+"""Finds the stored results that still hold for a plan's jobs, and the reason why each other job must run."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from harness.cache.adapter_spec import AdapterSpec
+from harness.cache.contents import UNSTEADY
+from harness.cache.provenance import Provenance
+from harness.cache.store import FreshMarks, Record, Store
+from harness.execution.hosts.host import Host
+from harness.results.store.folder import RESULTS
+from harness.results.store.schema import FAILURES, Status
+from harness.running.plan import Job
+from harness.running.settings import Settings
+from harness.text import notice
+from harness.worker.protocol import JobStatus
+
+
+@dataclass
+class Partition:
+    #: Why each adapter that cannot run here cannot.
+    obstacles: dict[AdapterSpec, JobStatus | None]
+    #: The newest result that holds, for each job that has one.
+    finished: dict[Job, Record] = field(default_factory=dict)
+    #: The jobs to run, in their order, each with the reason.
+    pending: dict[Job, str] = field(default_factory=dict)
+    #: The jobs without a result whose adapter cannot run.
+    blocked: dict[Job, JobStatus] = field(default_factory=dict)
+
+
+def partition_jobs(
+    jobs: Sequence[Job],
+    settings: Settings,
+    fresh: bool,
+    store: Store,
+    host: Host,
+    obstacles: dict[AdapterSpec, JobStatus | None],
+) -> Partition:
+    """Sorts the jobs into finished ones, those to run, and blocked ones. The host must have prepared their adapters."""
+    found, marks = Partition(obstacles), FreshMarks(RESULTS)
+    attempts = {job: [] if obstacles[job.adapter] else store.attempts(job.key) for job in jobs}
+    changes = changes_since(((job, record) for job in jobs for record in attempts[job]), host)
+    missing, again = {}, {}
+    for job in jobs:
+        since = marks.since(job.lineage)
+        current = [record for record in attempts[job] if record.finished >= since]
+        if record := next((record for record in current if not changes[record]), None):
+            found.finished[job] = record
+            if record.report.disturbed:
+                again[job] = f"disturbed by {record.report.disturbed}"
+            elif settings.retry_failed and record.report.status in FAILURES:
+                again[job] = "--retry-failed"
+        elif fresh or current:
+            missing[job] = "--fresh" if fresh else str(changes[current[0]])
+        else:
+            missing[job] = "a --fresh run replaced its results" if attempts[job] else _other_key(job, store)
+    wanted = {job: reason for job, reason in (missing | again).items() if job.repeat.number < settings.repeats}
+
+    for adapter, limits in {job.adapter: job.limits for job in wanted}.items():
+        report = obstacles[adapter] or host.probe(adapter, limits)
+        if report.status != Status.OK:
+            notice(f"{adapter.name}: {report.status}: {report.full_message}")
+        # A failure to load is left to the jobs, where it is a result with a log.
+        if report.status == Status.SKIPPED:
+            obstacles[adapter] = report
+    for job, reason in wanted.items():
+        if not (obstacle := obstacles[job.adapter]):
+            found.pending[job] = reason
+        elif job not in found.finished:
+            found.blocked[job] = obstacle
+    return found
+
+
+def changes_since(results: Iterable[tuple[Job, Record]], host: Host) -> dict[Record, str | None]:
+    """For each record, what is no longer as its job had it, or None."""
+    records: dict[AdapterSpec, list[Record]] = defaultdict(list)
+    for job, record in results:
+        records[job.adapter].append(record)
+    provenances = {adapter: [_provenance(record) for record in own] for adapter, own in records.items()}
+    written = {path for own in provenances.values() for provenance in own for path in provenance.written}
+    return {
+        record: change
+        for adapter, own in records.items()
+        for record, change in zip(own, host.changes(adapter, provenances[adapter], written), strict=True)
+    }
+
+
+class RowState:
+    """The files as one adapter's jobs in a run have found them, so that no row mixes two states of one."""
+
+    def __init__(self, adapter: AdapterSpec) -> None:
+        self._files = {adapter.location: adapter.source} if adapter.file else {}
+        self._written: set[str] = set()
+
+    def add(self, job: Provenance) -> str | None:
+        """Names a file that this job found otherwise than the earlier ones did."""
+        self._written.update(job.written_names())
+        for name, state in job.files.items():
+            counts = (
+                state != UNSTEADY and not name.endswith("/") and name not in self._written and name not in job.named
+            )
+            if counts and self._files.setdefault(name, state) != state:
+                return name
+        return None
+
+
+def _provenance(record: Record) -> Provenance:
+    assert record.provenance, "A stored job has one."
+    return record.provenance
+
+
+def _other_key(job: Job, store: Store) -> str:
+    last = store.last_like(job.label)
+    changed = [name for name, value in job.terms.items() if last and last.terms.get(name) != value]
+    return f"{' and '.join(changed)} changed" if changed else "no result yet"

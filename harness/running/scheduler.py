@@ -1,0 +1,43 @@
+"""Decides which job runs next."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from harness.results.store.schema import JobRow
+from harness.running.plan import Job
+
+
+class Scheduler:
+    """Hands out the jobs in the plan's order, and then once more those whose results were disturbed."""
+
+    def __init__(self, jobs: Iterable[Job], tried_before: Iterable[Job]) -> None:
+        """`tried_before` are the jobs that an earlier command left disturbed, for which this is the second try."""
+        self._waiting = deque(jobs)
+        self._second_tries = set(tried_before)
+        #: How many jobs it has handed out or still means to.
+        self.total = len(self._waiting)
+
+    def has_jobs(self) -> bool:
+        return bool(self._waiting)
+
+    def take(self, suits: Callable[[Job], bool]) -> Job | None:
+        """The next job that suits a free lane."""
+        # A copy, since another lane's thread may put its job back meanwhile.
+        if job := next(filter(suits, self._waiting.copy()), None):
+            self._waiting.remove(job)
+        return job
+
+    def put_back(self, job: Job) -> None:
+        """Takes back a job that got no result, as when its worker was lost."""
+        self._waiting.appendleft(job)
+
+    def add(self, jobs: list[Job]) -> None:
+        self._waiting.extend(jobs)
+        self.total += len(jobs)
+
+    def record(self, job: Job, result: JobRow) -> bool:
+        """Takes note of a result, and tells whether the job is to run again."""
+        if again := bool(result.disturbed) and job not in self._second_tries:
+            self._second_tries.add(job)
+            self.add([job])
+        return again

@@ -1,0 +1,141 @@
+"""Reads what a user asks to run: options from the command line or Python, over those of a TOML file."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from harness import options, plugins
+from harness.cache import opened
+from harness.cache.adapter_spec import AdapterSpec
+from harness.cache.mentions import Mentions
+from harness.data import sources
+from harness.data.dataset import Dataset
+from harness.data.download import data_folder
+from harness.data.sources.source import Source
+from harness.data.task import Task
+from harness.errors import UserError, unknown
+from harness.execution import adapters
+from harness.privacy import public_text
+from harness.results.store.schema import DatasetInfo, MetricInfo
+from harness.running import config, invocation
+from harness.running.settings import Settings, specs
+from harness.running.shelf import TaskShelf
+from harness.tables.options import TableOptions
+from harness.text import notice
+
+_TABLE = re.compile(r"(?i)\.(csv|tsv|tab|psv|data?|parquet|pq|feather|arff|xls[xm]?|np[yz]|jsonl|gz|bz2|xz|zst|zip)$")
+
+
+@dataclass(frozen=True, eq=False)
+class Suite:
+    settings: Settings
+    adapters: list[AdapterSpec]
+    datasets: dict[str, DatasetInfo]
+    #: The tables that its datasets come from.
+    data: list[Path]
+    #: The `--config` file, and the other files that loading its datasets takes, such as their definitions.
+    loaders: list[Path]
+    #: The command that makes the same run, without secrets or absolute paths.
+    command: str
+    #: Its options as they would be typed, or None if a table came from Python's memory.
+    typed: dict[str, str] | None
+
+    def counted_elsewhere(self) -> set[str]:
+        """The files of datasets and adapters. They count by their own fingerprints, and only for their own jobs."""
+        code = [self.settings.config, *(one.file for one in self.adapters), *plugins.find("datasets").values()]
+        code += [path for path in self.loaders if path.suffix == ".py"]
+        return {str(path.resolve()) for path in (*self.data, *code, data_folder()) if path}
+
+
+def read(given: Mapping[str, Any], shelf: TaskShelf) -> Suite:
+    """Checks the options and every dataset, and leaves the datasets' tasks on the shelf."""
+    given = {name: value for name, value in given.items() if value is not None}
+    merged = config.read(file) if (file := options.read(Settings, given).config) else {}
+    if "datasets" in given:
+        merged.pop("tables", None)
+    merged |= given
+    known = {*options.declared(Settings, TableOptions), "tables"}
+    for name in merged.keys() - known:
+        raise unknown("option", name, known)
+
+    settings = options.read(Settings, merged)
+    chosen = adapters.resolve(specs(adapters.DEFAULT if settings.adapters is None else settings.adapters))
+    wanted, datasets = list(_sources(merged, given)), {}
+    with opened.files_read() as files:
+        for task in (task for name, source, reading in wanted for task in source.tasks(reading, name)):
+            if task.name in datasets:
+                raise UserError(f"Two datasets would share the name {task.name!r}. Name it once, or rename a file.")
+            for line in (*task.notes, *task.warnings):
+                notice(f"{task.name}: {line}")
+            datasets[task.name] = _describe(task)
+            shelf.add(task)
+
+    data, loaders = _dataset_files({file.resolve() for _, source, _ in wanted for file in source.files()}, files)
+    loaders += [file.resolve()] if file else []
+    repeatable = not any(isinstance(source.given, pd.DataFrame | Dataset) for _, source, _ in wanted)
+    typed = invocation.as_typed(given) if repeatable else None
+    return Suite(settings, chosen, datasets, data, loaders, invocation.public_command(given), typed)
+
+
+def _describe(task: Task) -> DatasetInfo:
+    shown = (*task.target.shown, task.metric.name)
+    return DatasetInfo(
+        source=public_text(task.source),
+        rows=len(task.y),
+        columns=task.X.shape[1],
+        task=task.target.kind,
+        classes=list(task.target.classes),
+        metric=task.metric.name,
+        metrics={
+            one.name: MetricInfo(one.label, one.direction, one.definition, one.stepped, one.name in shown)
+            for one in task.metrics
+        },
+        simulated=task.rows.truth is not None,
+        labels=task.labels_fingerprint,
+        features=task.features_fingerprint,
+        warnings=list(map(public_text, task.warnings)),
+        overlapping=True,
+        splits=[],
+    )
+
+
+def _dataset_files(named: set[Path], read: set[Path]) -> tuple[list[Path], list[Path]]:
+    """The tables, and the other files, that are `named` or that were `read` to load them."""
+    found = {path for path in read if path.suffix != ".py"}
+    for definition in (file for file in named if file.suffix == ".py"):
+        mentions = Mentions.of([definition], definition.parent)
+        found |= mentions.sources | mentions.files([definition.parent, Path.cwd()])
+    present = sorted(path for path in named | found if os.path.isfile(path))
+    tables = [path for path in present if path.suffix != ".py" and (path in named or _TABLE.search(path.name))]
+    return tables, [path for path in present if path not in tables]
+
+
+def _sources(merged: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[tuple[str | None, Source, TableOptions]]:
+    """Each dataset's name if one was given, where it comes from, and how to read it."""
+    datasets, tables = merged.get("datasets", ()), merged.get("tables", ())
+    if isinstance(datasets, pd.DataFrame | Dataset):
+        datasets = {"table": datasets}
+    named = list(datasets.items()) if isinstance(datasets, Mapping) else [(None, spec) for spec in specs(datasets)]
+    if not named and not tables and "datasets" in merged:
+        raise UserError("--datasets names no dataset.")
+    found = [(name and str(name), sources.resolve(one)) for name, one in named or [(None, None)] * (not tables)]
+    common, has_table = options.read(TableOptions, merged), tables or any(source.is_table for _, source in found)
+    meant = [options.flag(one) for one in ("positive", "group", "rank_within", "drop", "kinds") if one in merged]
+    for name, source in found:
+        # Beside a table, the options about columns are that table's.
+        apart = has_table and not source.is_table
+        if apart and meant:
+            subject = name or invocation.public_spec(source.given)
+            notice(f"{subject}: {', '.join(meant)} applies only to the tables of this run.")
+        yield name, source, TableOptions(metric=common.metric) if apart else common
+    for table in tables:
+        yield (
+            table.get("name"),
+            sources.resolve(table["path"]),
+            options.read(TableOptions, {**merged, **table, **given}),
+        )

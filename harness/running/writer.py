@@ -1,0 +1,131 @@
+"""Keeps a run's tables up to date as its jobs finish."""
+
+import math
+import threading
+import time
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from harness import atomic
+from harness.cache.store import Record
+from harness.fingerprint import fingerprint
+from harness.privacy import public_text, public_value
+from harness.results.run import Run
+from harness.results.store.job_folder import JobFolder
+from harness.results.store.schema import FAILURES, FORMAT, AdapterInfo, JobRow, RunInfo, RunSettings, Status
+from harness.running import grading
+from harness.running.plan import Job
+from harness.running.settings import Settings
+from harness.running.suite import Suite
+from harness.running.usage import Usage
+from harness.scoring.metric import Scores
+
+
+def describe(settings: Settings, suite: Suite, usage: Usage) -> RunInfo:
+    """A run's `run.json`, before any split or job."""
+    return RunInfo(
+        format=FORMAT,
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        command=suite.command,
+        commit=usage.tree.commit if usage.tree else None,
+        dirty=usage.is_dirty(),
+        code=[usage.tree.code] if usage.tree else [],
+        used={},
+        data=usage.names(suite.data),
+        loaders=usage.names(suite.loaders),
+        scoring=grading.code(),
+        settings=msgspec.convert(vars(settings) | {"memory_mb": settings.memory}, RunSettings),
+        datasets=suite.datasets,
+        adapters={
+            adapter.name: AdapterInfo(
+                {name: repr(public_value(name, value)) for name, value in adapter.parameters.items()},
+                adapter.source,
+                adapter.package,
+                adapter.shipped,
+                {build.package: build.label for build in adapter.builds if build.label},
+            )
+            for adapter in suite.adapters
+        },
+        provenance={},
+    )
+
+
+class RunWriter:
+    """Turns finished jobs into rows, and saves the run. It may be used from several threads."""
+
+    def __init__(self, folder: Path, meta: RunInfo, usage: Usage) -> None:
+        self.folder, self._meta, self._usage = folder, meta, usage
+        #: A job of another origin is marked as reused.
+        self.origin = fingerprint(folder.resolve().name, meta.code[:1], msgspec.to_builtins(meta.adapters))
+        self._rows: dict[Job, JobRow] = {}
+        self._lock = threading.RLock()
+        self._unsaved, self._next_save = True, 0.0
+
+    def add(self, job: Job, record: Record) -> JobRow:
+        report, folder = record.report, JobFolder(self.folder, record.id)
+        scores = self._scores(job, folder) if report.status == Status.OK else Scores()
+        seconds = {phase: round(value, 3) for phase, value in report.seconds.items()}
+        summary = record.provenance.summary(report.pinned) if record.provenance else None
+        log = f" (log: {folder.log_path.relative_to(self.folder)})" if summary and report.status in FAILURES else ""
+        missing = report.description.get("missing") or ""
+        row = JobRow(
+            dataset=job.repeat.dataset,
+            adapter=job.adapter.name,
+            budget=job.limits.budget,
+            repeat=job.repeat.number,
+            status=Status.DISTURBED if report.disturbed and report.status != Status.OK else Status(report.status),
+            scores=scores.values,
+            fit_seconds=seconds.get("fit", math.nan),
+            predict_seconds=seconds.get("predict", math.nan),
+            peak_memory_mb=round(report.peak_memory_mb) or math.nan,
+            message=_line("; ".join(filter(None, [report.message, scores.reason]))) + log,
+            startup_seconds=round(seconds.get("import", math.nan) + seconds.get("start", 0), 3),
+            others_cpu=round(report.others_cpu, 2) if seconds else math.nan,
+            reused=record.origin != self.origin,
+            earlier_failures=_line(" | ".join(record.earlier)),
+            model=_line(str(report.description.get("model", "")))[:200],
+            missing=_line(", ".join(map(str, missing)) if isinstance(missing, list) else str(missing)),
+            provenance=fingerprint(msgspec.to_builtins(summary))[:8] if summary else "",
+            disturbed=report.disturbed,
+            job=record.id,
+        )
+        with self._lock:
+            if record.provenance and summary:
+                self._usage.add(job.adapter, record.provenance)
+                self._meta.provenance[row.provenance] = summary
+            self._rows[job], self._unsaved = row, True
+        return row
+
+    def run(self) -> Run:
+        """The run as it stands."""
+        with self._lock:
+            used, provenance = (dict(sorted(each.items())) for each in (self._usage.used, self._meta.provenance))
+            meta = msgspec.structs.replace(self._meta, used=used, provenance=provenance)
+            return Run(self.folder, meta, sorted(self._rows.values(), key=lambda row: row.key))
+
+    def save(self, when_due: bool = False) -> None:
+        """Writes the tables: with `when_due`, only as often as fits into a tenth of the time."""
+        with self._lock:
+            began = time.monotonic()
+            if self._unsaved and not (when_due and began < self._next_save):
+                (run := self.run()).save()
+                atomic.write(self.folder / "leaderboard.md", run.leaderboard())
+                self._unsaved, self._next_save = False, began + 10 * (time.monotonic() - began)
+
+    def _scores(self, job: Job, folder: JobFolder) -> Scores:
+        """The scores of the predictions in a job's folder, where they are kept too."""
+        metrics = self._meta.datasets[job.repeat.dataset].metrics.values()
+        scoring = fingerprint(self._meta.scoring, [metric.definition for metric in metrics])
+        if kept := folder.scores(scoring):
+            return Scores(**kept)
+        predicted, (task, split, _) = folder.predicted(), job.repeat.load()
+        assert predicted, "A job that is ok has them."
+        folder.keep_scores(scoring, asdict(scores := grading.of_predictions(task, split, predicted[1])))
+        return scores
+
+
+def _line(text: str) -> str:
+    return public_text(" ".join(text.split())).encode(errors="replace").decode()

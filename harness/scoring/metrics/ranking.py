@@ -1,0 +1,62 @@
+"""Metrics of the order of the rows' scores. scikit-learn is imported on use, since a finished run scores nothing."""
+
+import numpy as np
+
+from harness.scoring.metric import Metric, Truth
+
+
+def one_against_rest(y: np.ndarray, probabilities: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Membership and probability: of the positive class, or with more than two classes of each one present."""
+    return [(y == code, probabilities[:, code]) for code in ([1] if probabilities.shape[1] == 2 else np.unique(y))]
+
+
+def mean_average_precision(y: np.ndarray, scores: np.ndarray, lists: np.ndarray) -> float:
+    """Over the lists that have a positive. Tied scores count as the expected value over their orders."""
+    order = np.lexsort((-scores, lists))
+    y, scores, lists = y[order], scores[order], lists[order]
+    opens_list = np.r_[True, lists[1:] != lists[:-1]]
+    opens_tie = opens_list | np.r_[True, scores[1:] != scores[:-1]]
+    in_list, in_tie = np.cumsum(opens_list) - 1, np.cumsum(opens_tie) - 1
+    list_start, tie_start = np.flatnonzero(opens_list)[in_list], np.flatnonzero(opens_tie)[in_tie]
+
+    row = np.arange(len(y))
+    before = np.cumsum(y) - y
+    size, hits = np.bincount(in_tie)[in_tie], np.bincount(in_tie, weights=y)[in_tie]
+    # A place in a tie holds a positive with chance hits/size. If it does, each earlier place of that tie holds one
+    # with chance (hits-1)/(size-1).
+    found = before[tie_start] - before[list_start] + 1 + (row - tie_start) * (hits - 1) / np.maximum(size - 1, 1)
+    precisions = np.bincount(in_list, weights=hits / size * found / (row - list_start + 1))
+    positives = np.bincount(in_list, weights=y)
+    return float(np.mean(precisions[positives > 0] / positives[positives > 0]))
+
+
+def precision_over_top(y: np.ndarray, scores: np.ndarray, k: int) -> float:
+    """The mean precision at every rank up to `k`, and not only at those of positives."""
+    _, tie, size = np.unique(-scores, return_inverse=True, return_counts=True)
+    expected_hits = np.repeat(np.bincount(tie, weights=y) / size, size)[:k]
+    return float(np.mean(np.cumsum(expected_hits) / np.arange(1, k + 1)))
+
+
+def _auc(truth: Truth, probabilities: np.ndarray) -> float:
+    from sklearn.metrics import roc_auc_score
+
+    return float(np.mean([roc_auc_score(*column) for column in one_against_rest(truth.y, probabilities)]))
+
+
+def _map(truth: Truth, probabilities: np.ndarray) -> float:
+    from sklearn.metrics import average_precision_score
+
+    if truth.lists is not None:
+        return mean_average_precision(truth.y, probabilities[:, 1], truth.lists)
+    return float(np.mean([average_precision_score(*column) for column in one_against_rest(truth.y, probabilities)]))
+
+
+def _ap_at_k(truth: Truth, probabilities: np.ndarray, share: float | None = None, most: float = np.inf) -> float:
+    """K is a `share` of the test rows, by default the training rows' positive share, and at `most` so many."""
+    k = round((truth.constant[1] if share is None else share) * len(truth.y))
+    return precision_over_top(truth.y, probabilities[:, 1], int(np.clip(k, 1, min(most, len(truth.y)))))
+
+
+AUC = Metric("auc", "AUC", _auc)
+MAP = Metric("map", "MAP", _map)
+AP_AT_K = Metric("ap_at_k", "AP@K", _ap_at_k, tasks=("binary",))

@@ -1,0 +1,1 @@
+"""Reads a user's table file into a typed DataFrame."""

@@ -1,0 +1,70 @@
+"""What a user says about a table. Light enough for `--help` to import."""
+
+import csv
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any
+
+from harness.errors import UserError, unknown
+from harness.options import Option
+
+KINDS = ("numeric", "category", "text", "date")
+
+
+def _columns(given: Any) -> tuple[str, ...]:
+    if isinstance(given, list | tuple):
+        return tuple(map(str, given))
+    # As in a CSV file, double quotes keep a comma inside a name.
+    return tuple(name.strip() for name in next(csv.reader([str(given)], skipinitialspace=True), []))
+
+
+def _kinds(given: Any) -> Mapping[str, str]:
+    return given if isinstance(given, Mapping) else dict(item.rpartition("=")[::2] for item in _columns(given))
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """Columns go by their names in the file. A dataset defined in code has no use for those that read a file."""
+
+    target: Annotated[str | None, Option("COLUMN", "the labels")] = None
+    positive: Annotated[str | None, Option("LABEL", "of two classes (1 or true if present, else the rarer)")] = None
+    group: Annotated[str | None, Option("COLUMN", "rows with one value stay on one side of a split")] = None
+    rank_within: Annotated[str | None, Option("COLUMN", "rows with one value are ranked against each other")] = None
+    drop: Annotated[tuple[str, ...], Option("COLUMNS", "that are not features", _columns)] = ()
+    metric: Annotated[str | None, Option("NAME", "to rank by, such as auc or logloss (the dataset's own)")] = None
+    kinds: Annotated[
+        Mapping[str, str], Option("COLUMN=KIND,...", f"{', '.join(KINDS)} (what the values suggest)", _kinds)
+    ] = field(default_factory=dict)
+    encoding: Annotated[str | None, Option("NAME", "of a text file (utf-8)")] = None
+    header: Annotated[
+        str | None, Option("LINE", "the header's line, or none to name the columns 1, 2, ... (the one with the target)")
+    ] = None
+    sheet: Annotated[str | None, Option("NAME", "of a workbook (the one with the target)")] = None
+    decimal: Annotated[str | None, Option("MARK", ". or , where the values leave it open, as 1,234 does")] = None
+    date_format: Annotated[str | None, Option("FORMAT", "such as %d/%m/%Y, where the values leave it open")] = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Every column that these options name."""
+        return (*self.roles, *self.drop, *self.kinds)
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        """The target, group and list columns."""
+        return tuple(name for name in (self.target, self.group, self.rank_within) if name is not None)
+
+    def within(self, columns: Collection[str]) -> "TableOptions":
+        """Without the groups, lists and dropped columns that are not among these."""
+        group, lists = (name if name in columns else None for name in (self.group, self.rank_within))
+        return replace(self, group=group, rank_within=lists, drop=tuple(name for name in self.drop if name in columns))
+
+    def __post_init__(self) -> None:
+        for kind in self.kinds.values():
+            if kind not in KINDS:
+                raise unknown("column kind", kind, KINDS)
+        if self.header not in (None, "none") and not (
+            str(self.header).isdecimal() and 0 < int(str(self.header)) <= 100
+        ):
+            raise UserError(f"--header must be none or a line's number up to 100, not {self.header!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise UserError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")

@@ -1,0 +1,124 @@
+"""Takes one adapter through its phases. Runs in a process of its own."""
+
+import ast
+import dataclasses
+import json
+import random
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness.adapter import Adapter, Context, Skip
+from harness.errors import UserError
+from harness.worker import children, handover
+from harness.worker.dates import DateColumns
+from harness.worker.loading import build
+from harness.worker.protocol import PREDICTIONS, JobRequest
+
+Tell = Callable[..., None]
+
+
+class Invalid(Exception):
+    """The predictions are unusable."""
+
+
+def perform(request: JobRequest, tell: Tell) -> None:
+    """Tells the warden each phase as it begins, and the status as soon as it is settled."""
+    random.seed(request.seed)
+    np.random.seed(request.seed)
+    adapter = None
+    try:
+        adapter = build(request.target, ast.literal_eval(request.parameters))
+        adapter.require()
+        if not request.probe:
+            _fit_and_predict(adapter, request, tell)
+        outcome = {"status": "ok"}
+    except BaseException as error:
+        traceback.print_exc()
+        outcome = _failure(error, request)
+    children.reap(patience=1 if outcome["status"] == "error" else 0)
+    tell(phase="finish", **outcome)
+    if adapter is None or request.probe:
+        return
+    try:
+        if outcome["status"] == "ok":
+            tell(description=_plain(dict(adapter.describe())))
+        adapter.stop()
+    except Exception as error:
+        traceback.print_exc()
+        if outcome["status"] == "ok":
+            tell(**_messages("describe() or stop() raised", error))
+
+
+def _fit_and_predict(adapter: Adapter, request: JobRequest, tell: Tell) -> None:
+    folder = Path(request.folder)
+    context = Context(request.budget, request.seed, len(request.cores), request.memory_mb, workdir=Path.cwd())
+    tell(phase="start")
+    adapter.start(context)
+
+    tell(phase="read")
+    training, facts = handover.read_training(folder)
+    dates = DateColumns(training.X, facts.dates, adapter.takes_dates)
+    X = dates.present(training.X)
+    context = dataclasses.replace(
+        context,
+        metric=facts.objective,
+        groups=training.groups,
+        lists=training.lists,
+        side=training.side,
+        roles=facts.roles,
+        started=time.monotonic(),
+    )
+    tell(phase="fit")
+    adapter.fit(X, training.y, context)
+
+    tell(phase="wait")
+    X = dates.present(handover.await_test(folder))
+    tell(phase="predict")
+    predictions = adapter.predict_proba(X)
+    tell(phase="finish")
+    np.save(folder / PREDICTIONS, _as_numbers(predictions))
+
+
+def _as_numbers(predictions: Any) -> np.ndarray:
+    """The predictions as floats. The harness checks their shape and values, which depend on the kind of target."""
+    if predictions is None:
+        raise Invalid("None")
+    try:
+        return np.asarray(predictions, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise Invalid("hard labels or other values that are not numbers") from None
+
+
+def _failure(error: BaseException, request: JobRequest) -> dict[str, str]:
+    """The fields of the job's `JobStatus`."""
+    match error:
+        case Skip():
+            # A reason is written for the tables, but may quote the exception that led to it.
+            cause = error.__cause__ or error.__context__
+            reason = str(error)
+            for quoted in (str(cause), *map(str, cause.args)) if cause else ():
+                reason = reason.replace(quoted, type(cause).__name__) if len(quoted) > 2 else reason
+            return {"status": "skipped", "message": reason, "detail": str(error)}
+        case Invalid():
+            return {"status": "invalid", "message": f"predict_proba() returned {error}"}
+        case UserError() if request.probe:
+            return {"status": "refused", "message": str(error)}
+        case SystemExit():
+            return {"status": "error", "message": "called sys.exit()", "detail": f"called sys.exit({error.code!r})"}
+        case _:
+            return {"status": "memory" if isinstance(error, MemoryError) else "error", **_messages("", error)}
+
+
+def _messages(words: str, error: BaseException) -> dict[str, str]:
+    """The exception's type as the `message`, and its text too as the `detail`."""
+    message = f"{words} {type(error).__name__}".lstrip()
+    return {"message": message, "detail": f"{message}: {' '.join(str(error).split())[:400]}"}
+
+
+def _plain(value: Any) -> Any:
+    return json.loads(json.dumps(value, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item)))
