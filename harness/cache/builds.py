@@ -53,7 +53,8 @@ def identify(line: str) -> Build:
     if not (local := local_path(url)):
         return Build(package, line)
     if local.is_dir():
-        identity = _of_folder(local)
+        files = Project(local).files(local, Reach.ALL)
+        identity = contents.of_tree([file for file in files if not file.path.endswith((".log", ".out"))], local)
         return Build(package, line, identity, f"folder {identity[:10]}", local / url.partition("#subdirectory=")[2])
     identity = contents.state(local)
     return Build(package, line, identity, f"file {identity[:10]}", fault="" if identity else f"there is no {local}")
@@ -62,11 +63,6 @@ def identify(line: str) -> Build:
 def local_path(url: str) -> Path | None:
     """The folder or file that a `file:` address names."""
     return Path(unquote(urlsplit(url).path)).resolve() if url.startswith("file:") else None
-
-
-def _of_folder(folder: Path) -> str:
-    files = Project(folder).files(folder, Reach.ALL)
-    return contents.of_tree([file for file in files if not file.path.endswith((".log", ".out"))], folder)
 
 
 def _commit(repository: str, revision: str) -> str:

@@ -106,10 +106,9 @@ class Interpreter:
 
 def _checkout(package: Distribution) -> Checkout | None:
     origin = json.loads(package.read_text("direct_url.json") or "{}")
-    folder = local_path(origin["url"]) if "dir_info" in origin else None
-    return (
-        Checkout(folder / origin.get("subdirectory", ""), origin["dir_info"].get("editable", False)) if folder else None
-    )
+    if "dir_info" not in origin or not (folder := local_path(origin["url"])):
+        return None
+    return Checkout(folder / origin.get("subdirectory", ""), origin["dir_info"].get("editable", False))
 
 
 def _is_installed_from(package: Distribution, url: str) -> bool:

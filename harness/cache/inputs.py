@@ -60,9 +60,8 @@ class Inputs:
         if change := self.installed_change(job, self.environment):
             yield f"{change} changed"
         for name, then in job.packages.items():
-            yield from _change(
-                "the set of packages" if name == EVERY_MODULE else f"the package {name}", then, packages[name]
-            )
+            what = "the set of packages" if name == EVERY_MODULE else f"the package {name}"
+            yield from _change(what, then, packages[name])
         now = variables.states(job.variables)
         for name in job.variables | now:
             yield from _change(f"the variable {name}", job.variables.get(name, ABSENT), now.get(name, ABSENT))
@@ -94,13 +93,12 @@ def unlike_here(job: Provenance, adapter: AdapterSpec, project: Project) -> str 
             unsent = name in job.named and files.is_left_out(name)
             if here not in (there, ABSENT) and not unsent and (name in own or not here.startswith(contents.FOLDER)):
                 return _file_words(name)
-    named = {name: reach for name, reach in job.folders.items() if name in own and name[0] == "/"}
-    for name, reach in named.items():
-        if project.path(name).is_dir() and any(files.nearby_changes(job, {name: reach})):
+    for name, reach in job.folders.items():
+        named = name in own and name[0] == "/"
+        if named and project.path(name).is_dir() and any(files.nearby_changes(job, {name: reach})):
             return f"the folder {name}"
-    here_now = variables.states(own & job.variables.keys() - {"HOME"})
-    for name in (name for name in here_now if name in own and not variables.is_session(name)):
-        if here_now[name] not in (job.variables[name], ABSENT):
+    for name, here in variables.states(own & job.variables.keys() - {"HOME"}).items():
+        if name in own and not variables.is_session(name) and here not in (job.variables[name], ABSENT):
             return f"the variable {name}"
     return None
 

@@ -1,13 +1,13 @@
 """Fingerprints of installed packages' files, which show an edit that no version number does."""
 
-import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from harness.cache import contents
 from harness.cache.contents import UNSTEADY, File
+from harness.cache.environment import Interpreter
 from harness.cache.project import Project
 from harness.fingerprint import fingerprint
 
@@ -15,10 +15,10 @@ from harness.fingerprint import fingerprint
 class PackageFiles:
     """What an interpreter's folders hold under each import name. It lasts for one command."""
 
-    def __init__(self, folders: Sequence[str]) -> None:
+    def __init__(self, interpreter: Interpreter) -> None:
         self._began = time.time()
         self._entries: dict[str, list[Path]] = defaultdict(list)
-        for folder in folders:
+        for folder in interpreter.search_path():
             shadowed = {name for name, entries in self._entries.items() if not all(map(_is_namespace, entries))}
             for entry in sorted(Path(folder).glob("*")):
                 # `numpy.libs` belongs to `numpy`.
@@ -72,8 +72,4 @@ def _is_installed(entry: Path) -> bool:
 def _files(entry: Path) -> list[File]:
     if entry.is_file():
         return [File(str(entry), entry.stat())]
-
-    def wanted(found: os.DirEntry[str]) -> bool:
-        return not found.name.endswith(".log")
-
-    return list(contents.walk(entry, wanted))
+    return list(contents.walk(entry, wanted=lambda found: not found.name.endswith(".log")))

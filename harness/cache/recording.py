@@ -53,9 +53,8 @@ class Recording:
         if hidden_python:
             # Another adapter counts only if the source has its name, as in `python -c "import base"`.
             words = set(re.findall(r"\w+", " ".join(mentions.texts)))
-            mentions.sources |= {
-                path for path in map(Path, project.left_out) if path.suffix == ".py" and path.stem in words
-            }
+            left_out = map(Path, project.left_out)
+            mentions.sources |= {path for path in left_out if path.suffix == ".py" and path.stem in words}
             modules |= {EVERY_MODULE, *environment.providers, *inputs.packages.names()}
         own_variables, names = self._variables(accesses["variable"], mentions, bool(programs))
 
@@ -110,7 +109,7 @@ class Recording:
         yield from ((str(path), path) for path in values if os.path.isfile(path))
         yield from ((self._project.name(path), path) for path in mentions.sources)
         bases = {self._beside, self._project.root, self._project.root.parent, Path.home(), *values}
-        for path in mentions.files(bases) if self._untrusted else ():
+        for path in mentions.files(bases):
             yield str(path) if str(path) in mentions.texts else self._project.name(path), path
 
     def _state_since_start(self, path: Path) -> str:
@@ -123,11 +122,8 @@ class Recording:
             path, name, kinds = Path(text), self._project.name(text), [access.kind for access in accesses]
             first, now = accesses[0], signature(text)
             own = self._untrusted and any(access.own for access in accesses)
-            if (
-                set(kinds) == {"sought"}
-                and not own
-                and (is_system(text) or (os.path.isdir(path) and not os.path.islink(path)))
-            ):
+            only_sought = set(kinds) == {"sought"} and not own
+            if only_sought and (is_system(text) or (os.path.isdir(path) and not os.path.islink(path))):
                 # Packages look around the system, as for its libraries. An update of it should not rerun everything.
                 continue
             if _writes(accesses) and not first.signature and not now:

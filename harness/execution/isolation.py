@@ -93,11 +93,10 @@ def _installable(build: Build, wheels: Path) -> str:
     # By default setuptools builds inside the source folder, and ships what an earlier build left there.
     config = wheels / "setuptools.cfg"
     config.write_text(f"[build]\nbuild_base = {wheels / 'build'}\n[egg_info]\negg_base = {wheels}\n")
-    options = ["--wheel", "--python", sys.executable, "--out-dir", wheels]
     source = build.source_folder
     if (source / RESULTS).is_dir():
         source = _copy_without_results(source, wheels / "source")
-    _uv("build", *map(str, options), source, DIST_EXTRA_CONFIG=str(config))
+    _uv("build", "--wheel", "--python", sys.executable, "--out-dir", wheels, source, DIST_EXTRA_CONFIG=str(config))
     for made in ("build", "source"):
         shutil.rmtree(wheels / made, ignore_errors=True)
     requirement = Requirement(build.requirement)
@@ -111,11 +110,9 @@ def _copy_without_results(source: Path, copy: Path) -> Path:
         # Versions are often read from git.
         revisions.git("clone", "--shared", "--no-checkout", source, copy)
         revisions.git("-C", copy, "reset")
-    for file in (
-        Path(one.path) for one in Project(source, frozenset([str(source / RESULTS)])).files(source, Reach.ALL)
-    ):
-        (target := copy / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(file, target)
+    for file in Project(source).without([str(source / RESULTS)]).files(source, Reach.ALL):
+        (target := copy / Path(file.path).relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(file.path, target)
     return copy
 
 

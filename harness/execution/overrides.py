@@ -40,7 +40,7 @@ class Overrides:
 
     def read_outside_checkout(self, files: Mapping[str, str]) -> str | None:
         """Names a file that a job read from the user's tree, by its absolute path, and that differs in the checkout."""
-        for name, state in files.items() if self.original else ():
+        for name, state in files.items():
             if (twin := self.moved(name)) != name and Path(twin).is_file() and contents.state(Path(twin)) != state:
                 return name
         return None

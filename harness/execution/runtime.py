@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from harness import privacy
@@ -14,7 +14,6 @@ from harness.cache.environment import Interpreter
 from harness.cache.inputs import Inputs
 from harness.cache.packages import PackageFiles
 from harness.cache.project import Project
-from harness.cache.provenance import Provenance
 from harness.cache.recording import Recording
 from harness.cache.variables import is_session
 from harness.errors import UserError
@@ -29,7 +28,7 @@ class AdapterRuntime:
         adapter: AdapterSpec,
         build: bool = True,
         project: Project | None = None,
-        packages: Callable[[Interpreter], PackageFiles] = lambda interpreter: PackageFiles(interpreter.search_path()),
+        packages: Callable[[Interpreter], PackageFiles] = PackageFiles,
     ) -> None:
         """Builds an environment for the adapter if it needs one, unless `build` is false."""
         self._adapter = adapter
@@ -44,7 +43,7 @@ class AdapterRuntime:
             self.obstacle = JobStatus("error", message, detail=f"{message}: {cause}")
         else:
             project = project or adapter.project
-            self._inputs = Inputs(adapter, project, interpreter, interpreter.environment(), packages(interpreter))
+            self.inputs = Inputs(adapter, project, interpreter, interpreter.environment(), packages(interpreter))
 
     def probe(self, slot: Slot, limits: Limits) -> JobStatus:
         """Builds the adapter in a worker. Raises a `UserError` if its parameters or its class are wrong."""
@@ -67,20 +66,16 @@ class AdapterRuntime:
         """Runs a job, and records all that its result depends on."""
         if self.obstacle:
             return Outcome(self.obstacle)
-        recording = Recording(self._inputs)
+        recording = Recording(self.inputs)
         outcome = self._without_secrets(self.run(slot, limits, data, on_phase))
         if not outcome.trace:
             return outcome
         provenance = recording.provenance(outcome.trace, outcome.report.programs)
         self_edited = {access.name for access in outcome.trace if access.kind == "module changed"}
         edited = (name for name, state in provenance.packages.items() if state == UNSTEADY and name not in self_edited)
-        change = self._inputs.installed_change(provenance, self.interpreter.environment())
+        change = self.inputs.installed_change(provenance, self.interpreter.environment())
         change = change or next((f"the package {name}" for name in edited), None)
         return dataclasses.replace(outcome, trace=(), provenance=provenance, change=change)
-
-    def changes(self, jobs: Sequence[Provenance], written: Collection[str]) -> list[str | None]:
-        """For each job, why its result no longer holds here, or None if it does."""
-        return self._inputs.changes(jobs, written)
 
     def _without_secrets(self, outcome: Outcome) -> Outcome:
         """The outcome without the adapter's secrets, which it may repeat in what it tells the tables and the report."""

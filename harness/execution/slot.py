@@ -252,12 +252,8 @@ class _Warden:
 def _collect(folder: Path, data: JobData | None, report: JobStatus, trace: list[Access]) -> Outcome:
     predictions = np.load(folder / PREDICTIONS) if report.status == "ok" and data else None
     if data and predictions is not None and (fault := data.target.fault(predictions, len(data.test))):
-        report.status, report.message, report.detail, predictions = (
-            "invalid",
-            f"predict_proba() returned {fault}",
-            "",
-            None,
-        )
+        report = dataclasses.replace(report, status="invalid", message=f"predict_proba() returned {fault}", detail="")
+        predictions = None
     return Outcome(report, predictions, _read(folder / LOG), trace)
 
 

@@ -25,12 +25,12 @@ class DateColumns:
                 self._parts[new] = name, part
 
     def present(self, X: pd.DataFrame) -> pd.DataFrame:
-        dates = {name: _dates(X[name]) for name in {*self._as_dates, *(name for name, _ in self._parts.values())}}
-        columns = {name: dates[name] for name in self._as_dates}
-        columns |= {new: getattr(dates[name].dt, part).astype(np.float32) for new, (name, part) in self._parts.items()}
         presented = X.copy(deep=False)
-        for name, column in columns.items():
-            presented[name] = column
+        for name in self._as_dates:
+            presented[name] = _dates(X[name])
+        dates = {name: _dates(X[name]) for name in {name for name, _ in self._parts.values()}}
+        for new, (name, part) in self._parts.items():
+            presented[new] = getattr(dates[name].dt, part).astype(np.float32)
         return presented
 
 

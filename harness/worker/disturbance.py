@@ -75,9 +75,8 @@ class Signs:
         failed = report.status != "ok"
         if report.status == "memory":
             return ""
-        if self.least_free < FULL_DISK_BYTES or (
-            (failed or self.least_free < _LOW_DISK_BYTES) and is_out_of_space(log)
-        ):
+        believe_log = failed or self.least_free < _LOW_DISK_BYTES
+        if self.least_free < FULL_DISK_BYTES or (believe_log and is_out_of_space(log)):
             return FULL_DISK
         if 0 not in self.signalled and any(
             # A JVM or a shell turns a signal into an exit status above 128.

@@ -152,10 +152,8 @@ class Watch:
     def _others_share(self) -> float:
         """Of the time of the job's cores since this was last asked, what went to other programs."""
         cores, (then, before) = self._request.cores, self._counted
-        self._counted = now, others = (
-            self._clock.now(),
-            processes.others_seconds(cores, processes.descendants(self._scratch)),
-        )
+        now, others = self._clock.now(), processes.others_seconds(cores, processes.descendants(self._scratch))
+        self._counted = now, others
         return min(1, max(0, others - before) / len(cores) / max(now - then, 0.01))
 
     def _look(self) -> None:

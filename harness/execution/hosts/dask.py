@@ -106,10 +106,9 @@ class Cluster(Host):
         if report := self._lacking.get((job.adapter, lane[0])):
             return Outcome(report)
         on_phase(f"on {lane[0]}")
+        bundle = self._bundles[job.adapter]
         try:
-            outcome: Outcome = self._call(
-                lane[0], dask_worker.attempt, self._bundles[job.adapter], task, job, self._options
-            )
+            outcome: Outcome = self._call(lane[0], dask_worker.attempt, bundle, task, job, self._options)
         except _Lost:
             return None
         report = outcome.report

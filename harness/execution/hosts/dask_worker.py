@@ -44,7 +44,7 @@ def obstacle(bundle: AdapterBundle, build: bool) -> JobStatus | None:
 def changes(bundle: AdapterBundle, jobs: Sequence[Provenance]) -> list[str | None]:
     with _unpacked(bundle, build=False) as runtime:
         obstacle = runtime.obstacle
-        return [obstacle.message] * len(jobs) if obstacle else runtime.changes(jobs, written=())
+        return [obstacle.message] * len(jobs) if obstacle else runtime.inputs.changes(jobs, written=())
 
 
 def probe(bundle: AdapterBundle, limits: Limits, options: JobOptions) -> JobStatus:

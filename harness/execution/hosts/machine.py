@@ -23,7 +23,7 @@ class Machine(Host):
         self.cores, self.memory_mb, self._build = len(allocations[0].cores), allocations[0].memory_mb, build
         self._slots = [self.enter_context(Slot(allocation)) for allocation in allocations]
         self._runtimes: dict[AdapterSpec, AdapterRuntime] = {}
-        self._packages = cache(lambda interpreter: PackageFiles(interpreter.search_path()))
+        self._packages = cache(PackageFiles)
         scratch.sweep()
 
     def lanes(self) -> list[Slot]:
@@ -34,7 +34,7 @@ class Machine(Host):
         return self._runtimes[adapter].obstacle
 
     def changes(self, adapter: AdapterSpec, jobs: Sequence[Provenance], written: Collection[str]) -> list[str | None]:
-        return self._runtimes[adapter].changes(jobs, written)
+        return self._runtimes[adapter].inputs.changes(jobs, written)
 
     def probe(self, adapter: AdapterSpec, limits: Limits) -> JobStatus:
         for slot in self._slots:
