@@ -21,7 +21,7 @@ class AdapterSpec:
     builds: tuple[Build, ...] = ()
     #: Whether missing packages may be installed: not where the header forbids it, unless a build was asked for.
     may_install: bool = False
-    #: The one whose version stands for the adapter's: that named like it, or else the header's first.
+    #: The package whose version stands for the adapter's: the one named like it, or else the header's first.
     package: str | None = None
     #: Whether it comes with the harness, and so is known to read nothing but its packages.
     shipped: bool = False
@@ -34,7 +34,7 @@ class AdapterSpec:
 
     @property
     def project(self) -> Project:
-        """The project of its file. A shipped adapter or an entry point has the working folder's."""
+        """The project of the adapter's file. A shipped adapter or an entry point has the working folder's."""
         return Project.of(None if self.shipped else self.file)
 
     @property

@@ -17,7 +17,7 @@ _GIT_SECONDS = 60
 
 
 class InstallFailed(Exception):
-    """An adapter's packages cannot be had. That is its failure alone."""
+    """An adapter's packages could not be installed, which fails that adapter and no other."""
 
 
 @dataclass(frozen=True)

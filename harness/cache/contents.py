@@ -28,7 +28,7 @@ class File(NamedTuple):
 
 
 def cache_folder() -> Path:
-    """The user's cache, all of which can be deleted at any time."""
+    """The harness's folder in the user's cache, all of which can be deleted at any time."""
     return platformdirs.user_cache_path("automl-harness")
 
 

@@ -25,7 +25,7 @@ from harness.fingerprint import fingerprint
 class Environment:
     python: str
     processor: str
-    #: "" if none runs.
+    #: The version line of `java -version`, or "" if no Java runs.
     java: str
     #: Each package's version.
     versions: dict[str, str]
@@ -49,7 +49,7 @@ class Interpreter:
 
     @classmethod
     def of(cls, executable: str, folders: Iterable[str]) -> "Interpreter":
-        """A worker inherits PYTHONPATH, but not this process's script folder or its changes to `sys.path`."""
+        """Makes an interpreter with PYTHONPATH before `folders`. A worker inherits that, but not our `sys.path`."""
         inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
         return cls(executable, tuple(dict.fromkeys([*(str(Path(one).resolve()) for one in inherited), *folders])))
 
@@ -65,7 +65,7 @@ class Interpreter:
         return Environment(platform.python_version(), processor(), java, *_packages(self.folders, changed))
 
     def search_path(self) -> list[str]:
-        """Its folders, then those that `.pth` files add and those that hold editable packages."""
+        """The interpreter's folders, then those that `.pth` files add and those that hold editable packages."""
         added = (
             Path(folder, line).resolve()
             for folder in self.folders
@@ -78,7 +78,7 @@ class Interpreter:
         return list(dict.fromkeys([*self.folders, *map(str, added), *map(str, editable)]))
 
     def source_folders(self) -> list[Path]:
-        """Where it finds code outside `site-packages`."""
+        """The folders outside `site-packages` in which the interpreter finds code."""
         return [Path(folder) for folder in self.search_path() if not folder.endswith("-packages")]
 
     def checkouts(self) -> dict[str, Checkout]:
@@ -88,7 +88,7 @@ class Interpreter:
         return {canonicalize_name(package.name): one for package in packages if (one := _checkout(package))}
 
     def lacks(self, requirements: Iterable[str], extra: str = "") -> list[str]:
-        """The requirements that are not met here."""
+        """The requirements that this interpreter's packages do not meet."""
         lacking = []
         for requirement in map(Requirement, requirements):
             if requirement.marker and not requirement.marker.evaluate({"extra": extra}):
@@ -112,7 +112,7 @@ def _checkout(package: Distribution) -> Checkout | None:
 
 
 def _is_installed_from(package: Distribution, url: str) -> bool:
-    """A copy that was made of a folder or a branch may be older than they are now."""
+    """Whether a package is what `url` holds now. A copy of a folder or a branch may be stale, so it never is."""
     if url.startswith(("file:", "git+")):
         return (folder := local_path(url)) is not None and _checkout(package) == Checkout(folder, editable=True)
     return url in (package.read_text("direct_url.json") or "")
@@ -142,7 +142,7 @@ def _packages(folders: tuple[str, ...], changed: tuple[int, ...]) -> tuple[dict[
 
 
 def _contents(package: Distribution) -> tuple[set[str], str]:
-    """Its import names, and a hash of its files: a package rebuilt under one version number is another package."""
+    """A package's import names, and a hash of its files, which tells a rebuild under the same version apart."""
     record = (package.read_text("RECORD") or "").splitlines()
     files = sorted(line for line in record if "sha256=" in line and line[0] != "." and ".dist-info/" not in line)
     modules = {line.partition("/")[0].partition(".")[0] for line in files}

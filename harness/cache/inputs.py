@@ -36,7 +36,7 @@ class Inputs:
         return [next(self._changes(job, files, packages), None) for job in jobs]
 
     def installed_change(self, job: Provenance, now: Environment) -> str | None:
-        """Names a version or a package that is not as the job had it."""
+        """Names the Python, processor, Java or package that differs between the job and `now`, if any."""
         pairs = [
             ("the Python version", job.python, now.python),
             ("the processor", job.processor, now.processor),
@@ -52,7 +52,7 @@ class Inputs:
         return states
 
     def program_state(self, command: str) -> str:
-        """The state of the file that a command starts. This Python counts by its version."""
+        """The state of the file that a command starts. The job's own Python is left out, since its version counts."""
         found = shutil.which(command)
         return contents.state(Path(found)) if found and command != self.interpreter.executable else ABSENT
 
@@ -104,7 +104,7 @@ def unlike_here(job: Provenance, adapter: AdapterSpec, project: Project) -> str 
 
 
 class _FileStates:
-    """Looks at each path once."""
+    """The current states of a project's files, each looked up only once."""
 
     def __init__(self, project: Project, written: Collection[str] = (), own_outputs: Collection[str] = ()) -> None:
         self.state: Callable[[str], str] = cache(
@@ -114,7 +114,7 @@ class _FileStates:
         self._project = project.without(own_outputs)
 
     def is_left_out(self, name: str) -> bool:
-        """Whether it is a dataset or this adapter's output. A source file that an adapter names always counts."""
+        """Whether a file is a dataset or this adapter's output. A source file that an adapter names always counts."""
         return str(self._project.path(name)) in self._project.left_out and not name.endswith(".py")
 
     def nearby_changes(self, job: Provenance, folders: Mapping[str, str]) -> Iterator[str]:

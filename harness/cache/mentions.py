@@ -56,7 +56,7 @@ class Mentions:
 
 
 def as_absolute(text: str) -> Path | None:
-    """The path that a text is, if it begins at the root or in a home folder."""
+    """The text as an absolute path, or None unless it begins at the root or in a home folder."""
     expanded = os.path.expanduser(text) if "\0" not in text else ""  # noqa: PTH111
     return Path(os.path.normpath(expanded)) if expanded.startswith("/") and expanded.strip("/") else None
 

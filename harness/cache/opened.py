@@ -13,7 +13,7 @@ _collecting: list[set[Path]] = []
 
 @contextlib.contextmanager
 def files_read() -> Iterator[set[Path]]:
-    """The set fills with absolute paths as the block runs. Installed packages' files are left out."""
+    """Yields a set that collects the absolute paths read in the block, except installed packages' files."""
     _listen()
     _collecting.append(found := set[Path]())
     try:
@@ -24,7 +24,7 @@ def files_read() -> Iterator[set[Path]]:
 
 @cache
 def _listen() -> None:
-    """An audit hook cannot be removed, so there is only ever one."""
+    """Installs the audit hook that notes opened files. It does so only once, since a hook cannot be removed."""
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if _collecting and event == "open" and not isinstance(arguments[0], int) and not arguments[2] & os.O_WRONLY:

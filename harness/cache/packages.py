@@ -13,7 +13,7 @@ from harness.fingerprint import fingerprint
 
 
 class PackageFiles:
-    """What an interpreter's folders hold under each import name. It lasts for one command."""
+    """The files that an interpreter has under each import name. An instance lasts for one command."""
 
     def __init__(self, interpreter: Interpreter) -> None:
         self._began = time.time()

@@ -52,7 +52,7 @@ class Project:
 
     @classmethod
     def of(cls, adapter_file: Path | None) -> "Project":
-        """The file's git repository, or else the working folder if the file lies below it, or else its own folder."""
+        """An adapter's project: its git repository, else the working folder if it lies below, else its own folder."""
         here = Path.cwd().resolve()
         folder = adapter_file.parent if adapter_file else here
         repository = next((path for path in (folder, *folder.parents) if (path / ".git").exists()), None)
@@ -99,7 +99,7 @@ class Project:
         return found
 
     def files(self, folder: Path, reach: Reach) -> Iterator[File]:
-        """A folder's files within reach, the nearest first. Those that are left out are among them."""
+        """The files below a folder that `reach` covers, the nearest first, including those in `left_out`."""
         own_folders = {str(path.resolve()) for path in (Path(tempfile.gettempdir()), contents.cache_folder())}
 
         def wanted(entry: os.DirEntry[str]) -> bool:
@@ -136,7 +136,7 @@ def _is_tooling(folder: os.DirEntry[str]) -> bool:
 
 
 def _own_streams() -> set[tuple[int, int]]:
-    """The files that this command's output is sent to."""
+    """The device and inode of each file that this command's output is sent to."""
     streams = set()
     for descriptor in (1, 2):
         with contextlib.suppress(OSError):

@@ -26,7 +26,10 @@ def worker_code() -> str:
 
 @dataclass(frozen=True, eq=False)
 class Provenance:
-    """Paths go by their names in the adapter's `Project`. A state is a fingerprint, or "" for what was absent."""
+    """What one job depended on, with the state of each thing: a fingerprint, or "" if it was absent.
+
+    Paths go by their names in the adapter's `Project`.
+    """
 
     python: str
     processor: str
@@ -54,15 +57,15 @@ class Provenance:
     root: str
 
     def written_names(self) -> set[str]:
-        """The paths that it wrote to, by their names in its project."""
+        """The paths that the job wrote to, by their names in its project."""
         return {Project(Path(self.root)).name(path) for path in self.written}
 
     def versions(self) -> dict[str, str]:
-        """The version of each package that it used."""
+        """The version of each package that the job used."""
         return dict(sorted(one.partition("#")[0].split("==") for each in self.modules.values() for one in each))
 
     def summary(self, pinned: bool) -> ProvenanceInfo:
-        """The part that `run.json` keeps."""
+        """The part of the provenance that `run.json` keeps."""
         variables = {name: state and hidden(state) for name, state in self.variables.items() if name in self.own}
         # A path outside the project may pass through a home folder's name.
         files = {

@@ -20,7 +20,10 @@ _WRITES = ("replaced", "changed")
 
 
 class Recording:
-    """Made just before a job begins. The shipped adapters are known to read nothing behind the trace's back."""
+    """Records one job's provenance. It is made just before the job begins, to note the files as they were.
+
+    The shipped adapters are known to read nothing that the trace misses, so only others get the wider net.
+    """
 
     def __init__(self, inputs: Inputs) -> None:
         self._inputs, self._adapter, self._project = inputs, inputs.adapter, inputs.project
@@ -86,14 +89,14 @@ class Recording:
         )
 
     def _variables(self, read: list[Access], mentions: Mentions, has_children: bool) -> tuple[set[str], set[str]]:
-        """The variables that the user's own code read, and all that count."""
+        """The names of the variables that the user's own code read, and those of all that count for reuse."""
         own = {access.name for access in read if access.own and self._untrusted}
         names = {access.name for access in read} | mentions.variables() | ({EVERY_VARIABLE} if has_children else set())
         names = own | {name for name in names if not variables.is_session(name)}
         return own, names if self._untrusted else names - {EVERY_VARIABLE}
 
     def _mentions(self, paths: dict[str, list[Access]]) -> Mentions:
-        """What is named in those of the project's Python files that the job loaded or passed to a program."""
+        """The names found in the project's Python files that the job loaded or passed to a program."""
         used = (path for path, own in paths.items() if any(access.kind in ("read", "passed") for access in own))
         sources = [Path(path) for path in used if path.endswith(".py") and self._is_users(path)]
         return Mentions.of(sources if self._untrusted else [], self._beside, self._inputs.environment.providers)
@@ -117,7 +120,7 @@ class Recording:
         return UNSTEADY if os.path.isfile(path) and path.stat().st_ctime > self._began else state
 
     def _traced(self, paths: dict[str, list[Access]]) -> Iterator[tuple[str, str]]:
-        """The state in which the job found each path that was an input of it."""
+        """The name of each path that was an input of the job, with the state in which the job found it."""
         for text, accesses in paths.items():
             path, name, kinds = Path(text), self._project.name(text), [access.kind for access in accesses]
             first, now = accesses[0], signature(text)

@@ -69,7 +69,7 @@ class Store:
 
 
 class FreshMarks:
-    """When `--fresh` last began to replace each lineage of jobs. Its older jobs are never reused."""
+    """Remembers when `--fresh` last began to replace each lineage of jobs, whose older jobs are never reused."""
 
     def __init__(self, results: Path) -> None:
         self._folder = results / ".fresh"

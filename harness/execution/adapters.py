@@ -20,7 +20,7 @@ DEFAULT = ("constant", "logistic", "rda", "c50", "h2o", "autogluon", "flaml")
 
 
 def known() -> dict[str, str]:
-    """The target of each adapter that can be found by name."""
+    """Maps the name of each adapter that can be found by name to its file or entry point."""
     installed = {point.name: point.value for point in entry_points(group="harness.adapters")}
     return installed | {name: str(path) for name, path in plugins.find("adapters").items()}
 
@@ -41,7 +41,7 @@ def resolve_one(spec: str) -> AdapterSpec:
 
 
 def split_build(selected: str) -> tuple[str, str, str]:
-    """`flaml==2.5.0` or `flaml@../FLAML` as the adapter, the sign and the rest. A file's path may hold an @ itself."""
+    """Splits `flaml==2.5.0` or `flaml@../FLAML` into the adapter, the sign and the rest. A path may hold an @."""
     match = re.fullmatch(r"([^@=]+?\.py|[^@=/]+|.+?\.py)(?:(==|@)(.*))?", selected, re.DOTALL)
     if not match or (selected.endswith(".py") and Path(selected).expanduser().is_file()):
         return selected, "", ""
@@ -75,7 +75,7 @@ def _resolve(spec: str, targets: dict[str, str]) -> AdapterSpec:
 
 
 def _find(given: str, targets: dict[str, str]) -> tuple[str, str]:
-    """An adapter's name and its target."""
+    """Finds an adapter by name or path, and gives its name and its file or entry point."""
     if given.endswith(".py"):
         path = Path(given).expanduser()
         if not path.is_file():

@@ -65,7 +65,7 @@ class AdapterBundle:
         return cls(adapter, project.relative(adapter.file), files, absent, left_out, too_much)
 
     def unpack(self, root: Path) -> tuple[AdapterSpec, Project]:
-        """Fills an empty folder, and gives the adapter and its project as they are there."""
+        """Writes the files into an empty folder, and gives the adapter and its project as they are there."""
         if self.harness != _harness_code():
             raise UserError(
                 "A worker has other harness code than this machine. Install the same on all, and restart them."
@@ -89,7 +89,7 @@ class AdapterBundle:
 
 
 def _named(adapter: AdapterSpec, file: Path, project: Project) -> Iterator[Path]:
-    """The files that its source or its parameters name."""
+    """The files that an adapter's source or its parameters name."""
     mentions, bases = Mentions.of([file], file.parent), (file.parent, project.root)
     yield from mentions.sources
     yield from filter(Path.is_file, mentions.files(bases))

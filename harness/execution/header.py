@@ -29,7 +29,7 @@ class Header:
 
     @classmethod
     def read(cls, path: Path, adapter: str) -> "Header":
-        """Refuses a header that this Python does not suit."""
+        """Reads an adapter file's header, and refuses one that this Python does not suit."""
         match = _HEADER.search(path.read_text("utf-8-sig", errors="replace"))
         try:
             header = tomllib.loads(re.sub(r"(?m)^# ?", "", match[1])) if match else {}
@@ -48,7 +48,7 @@ class Header:
         return cls(tuple(map(str, requirements)), install, package, subdirectories)
 
     def at_version(self, adapter: str, version: str) -> "Header":
-        """Refuses a version outside the header's range."""
+        """The header with its framework pinned to `version`, which must lie within the header's range."""
         framework = self._framework(adapter)
         try:
             exact = Requirement(f"{framework.name}=={version}").specifier
@@ -62,7 +62,7 @@ class Header:
         return self.with_requirements([str(framework)])
 
     def from_source(self, adapter: str, source: str) -> "Header":
-        """`source` is a folder, a wheel or a git address. A folder or an address may end in `@REVISION`."""
+        """The header with its framework from a wheel, or a folder or git address that may end in `@REVISION`."""
         framework, url = self._framework(adapter), _url(source)
         several = not url.endswith(_ARCHIVES) and "#" not in url
         places = {str(canonicalize_name(name)): place for name, place in self.subdirectories.items()} if several else {}
@@ -74,7 +74,7 @@ class Header:
         return self.with_requirements([str(framework), *lines])
 
     def with_requirements(self, lines: list[str]) -> "Header":
-        """These replace its own of the same packages, and may be installed."""
+        """The header with `lines` in place of its own requirements for those packages, and installing allowed."""
         replaced = {canonicalize_name(Requirement(line).name) for line in lines}
         kept = (line for line in self.requirements if canonicalize_name(Requirement(line).name) not in replaced)
         return replace(self, requirements=(*lines, *kept), install=True)

@@ -34,7 +34,10 @@ _DEADLINE = 1800
 
 
 def interpreter_for(adapter: AdapterSpec, build: bool = True) -> Interpreter:
-    """Raises `Skip` if packages are missing and may not be installed, and `InstallFailed` if they cannot be."""
+    """Finds or builds a Python that has the adapter's packages.
+
+    Raises `Skip` if packages are missing and may not be installed, and `InstallFailed` if they cannot be.
+    """
     current = Interpreter.current()
     lacking = current.lacks(adapter.requirements)
     if not lacking:
@@ -86,7 +89,7 @@ def _install(folder: Path, wanted: list[Build], current: Interpreter) -> None:
 
 
 def _installable(build: Build, wheels: Path) -> str:
-    """Makes a wheel of a source folder, where uv would take its earlier build of that folder."""
+    """A build's requirement for uv. A source folder becomes a new wheel, or uv would reuse its earlier build."""
     if build.source_folder is None:
         return build.requirement
     wheels.mkdir(parents=True)
@@ -105,7 +108,7 @@ def _installable(build: Build, wheels: Path) -> str:
 
 
 def _copy_without_results(source: Path, copy: Path) -> Path:
-    """setuptools takes each folder at a project's root for a package, and refuses to choose between two."""
+    """Copies a project without its results folder, which setuptools would take for a second package and refuse."""
     if (source / ".git").exists():
         # Versions are often read from git.
         revisions.git("clone", "--shared", "--no-checkout", source, copy)

@@ -31,7 +31,7 @@ class Overrides:
         return {_VARIABLE: json.dumps(asdict(self))}
 
     def moved(self, text: str) -> str:
-        """With each absolute path or `file:` address that leads into the repository leading into the checkout."""
+        """Redirects the text's absolute paths and `file:` addresses from the user's repository to the checkout."""
         if not self.original:
             return text
         forms = {Path(self.original).as_uri(): Path(self.checkout).as_uri(), self.original: self.checkout}

@@ -46,7 +46,7 @@ def allocate(jobs: int = 1, cores: int | None = None, memory_mb: int | None = No
 
 
 def default_memory_mb(available_mb: int) -> int:
-    """85% of what is available. It is rounded, since the total varies from boot to boot and would cause reruns."""
+    """85% of the available memory, rounded since the total varies from boot to boot and would cause reruns."""
     most = available_mb * 85 // 100
     return most - most % (1024 if most > 4096 else 64)
 
@@ -56,7 +56,7 @@ def allowed_cores() -> list[int]:
 
 
 def claim_cores(allocation: Allocation) -> dict[int, socket.socket]:
-    """The idlest cores that no other job on this machine has, each with its lock, or else none.
+    """Locks the idlest cores that no other job on this machine has. Returns their locks, or none if too few.
 
     A lock is a name in Linux's abstract socket space: it takes no connections, and goes when its owner does.
     """

@@ -13,7 +13,7 @@ PREFIX = "harness-scratch-"
 
 
 class Scratch:
-    """Locked for as long as its owner lives. The lock is on the folder itself, so no file can go missing."""
+    """A temporary folder, locked while its owner lives. The lock is on the folder, so no file can go missing."""
 
     def __init__(self) -> None:
         # It gets the name that `sweep` looks for only once it is locked.
@@ -28,7 +28,7 @@ class Scratch:
 
 
 def sweep() -> None:
-    """Clears what is left when a harness and its warden were both killed."""
+    """Removes the scratch folders and processes that are left when a harness and its warden were both killed."""
     for path in Path(tempfile.gettempdir()).resolve().glob(f"{PREFIX}*"):
         with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
             lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)

@@ -91,7 +91,7 @@ class Outcome:
 
 @dataclass(eq=False)
 class Slot(contextlib.AbstractContextManager["Slot"]):
-    """Keeps one warden for each interpreter that it is asked for."""
+    """Runs one job at a time on an allocation, and keeps a warden for each interpreter that it is asked for."""
 
     allocation: Allocation
     _wardens: dict[Interpreter, "_Warden"] = field(default_factory=dict)

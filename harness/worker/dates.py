@@ -10,7 +10,7 @@ _MILLISECONDS_PER_DAY = 86_400_000
 
 
 class DateColumns:
-    """Learns from the training rows, in which `names` count days since 1970, how to present any rows."""
+    """Converts the columns `names`, which count days since 1970. The training rows decide which parts to add."""
 
     def __init__(self, X: pd.DataFrame, names: Sequence[str], takes_dates: bool) -> None:
         self._as_dates = list(names) if takes_dates else []
@@ -35,6 +35,6 @@ class DateColumns:
 
 
 def _dates(days: pd.Series) -> pd.Series:
-    """In microseconds, which reach the year 9999."""
+    """Converts days since 1970 to dates. Their unit is microseconds, which reach the year 9999."""
     milliseconds = np.round(days.to_numpy(np.float64) * _MILLISECONDS_PER_DAY)
     return pd.Series(milliseconds.astype("datetime64[ms]").astype("datetime64[us]"), index=days.index)

@@ -45,7 +45,7 @@ class JobClock:
         return readings[0] - self._uncharged
 
     def excuse(self, seconds: float) -> None:
-        """Takes off time in which the job stood still and the warden did not."""
+        """Takes seconds off the clock in which the job stood still and the warden did not."""
         self.paused += seconds
         self._uncharged += seconds
 
@@ -71,7 +71,7 @@ class Signs:
     least_free: float = float("inf")
 
     def disturbance(self, report: JobStatus, job: int, budget: float, log: str) -> str:
-        """Why the outcome of the job with this process id says nothing about its adapter, or "" if it does."""
+        """Names what disturbed the job with the process id `job` from outside, or gives "" if nothing did."""
         failed = report.status != "ok"
         if report.status == "memory":
             return ""

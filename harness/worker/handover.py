@@ -32,7 +32,7 @@ def read_training(folder: Path) -> tuple[RowData, TaskFacts]:
 
 
 def write_test(folder: Path, X: pd.DataFrame) -> None:
-    """Makes the test rows appear at once. It is called only after `fit` has returned."""
+    """Writes the test rows so that they appear all at once. It is called only after `fit` has returned."""
     write_frame(X, folder / "partial")
     (folder / "partial").rename(folder / TEST_ROWS)
 

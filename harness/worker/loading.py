@@ -16,7 +16,7 @@ from harness.locations import BUILT_IN, is_checkout
 
 
 def build(target: str, parameters: dict[str, Any]) -> Adapter:
-    """`target` is a file's path or an entry point's `module:Class`."""
+    """Builds the adapter at `target`, which is a file's path or an entry point's `module:Class`."""
     try:
         found = _import_file(Path(target)) if target.endswith(".py") else pkgutil.resolve_name(target)
     except ModuleNotFoundError as error:

@@ -27,7 +27,7 @@ class Invalid(Exception):
 
 
 def perform(request: JobRequest, tell: Tell) -> None:
-    """Tells the warden each phase as it begins, and the status as soon as it is settled."""
+    """Runs the job. It tells the warden each phase as it begins, and the status as soon as it is settled."""
     random.seed(request.seed)
     np.random.seed(request.seed)
     adapter = None
@@ -95,7 +95,7 @@ def _as_numbers(predictions: Any) -> np.ndarray:
 
 
 def _failure(error: BaseException, request: JobRequest) -> dict[str, str]:
-    """The fields of the job's `JobStatus`."""
+    """The fields of the `JobStatus` of a job that raised this error."""
     match error:
         case Skip():
             # A reason is written for the tables, but may quote the exception that led to it.
@@ -115,7 +115,7 @@ def _failure(error: BaseException, request: JobRequest) -> dict[str, str]:
 
 
 def _messages(words: str, error: BaseException) -> dict[str, str]:
-    """The exception's type as the `message`, and its text too as the `detail`."""
+    """A `JobStatus`'s `message`, with the exception's type, and its `detail`, with the exception's text too."""
     message = f"{words} {type(error).__name__}".lstrip()
     return {"message": message, "detail": f"{message}: {' '.join(str(error).split())[:400]}"}
 

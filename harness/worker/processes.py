@@ -30,7 +30,7 @@ def die_with_parent() -> None:
 
 
 def descendants(scratch: Path) -> list[psutil.Process]:
-    """All that this process's jobs started. Where orphans cannot be adopted, the marker finds them."""
+    """The processes that this warden's jobs started. Where orphans cannot be adopted, the marker finds them."""
     found = psutil.Process().children(recursive=True)
     return found if _LINUX else list({*found, *marked(scratch)})
 
@@ -57,7 +57,7 @@ def kill_all(find: Callable[[], list[psutil.Process]], reap: Callable[[], object
 
 
 def pin(processes: Iterable[psutil.Process], cores: list[int]) -> None:
-    """Brings back any thread that has widened its own affinity."""
+    """Moves any thread that has widened its own affinity back onto the job's cores."""
     for process in processes if CAN_PIN else ():
         with contextlib.suppress(psutil.Error, OSError):
             for thread in Path(f"/proc/{process.pid}/task").iterdir():
@@ -82,7 +82,7 @@ def memory_mb(processes: Iterable[psutil.Process], known_peak_mb: float) -> floa
 
 
 def busy_seconds() -> list[float]:
-    """How long each core has worked so far, for anyone. Without affinity, a job has no cores to speak of."""
+    """How long each core has worked so far, for any process. Empty where jobs cannot be pinned to cores."""
     times = psutil.cpu_times(percpu=True) if CAN_PIN else []
     return [one.user + one.nice + one.system + one.steal for one in times]
 

@@ -30,7 +30,7 @@ _LOOKUPS = ("get", "getenv", "getenvb", "__contains__", "pop", "setdefault", "ex
 
 
 class Tracer:
-    """An import hook, an audit hook, and wrappers for the calls that raise no audit event.
+    """Traces a job with an import hook, an audit hook, and wrappers for the calls that raise no audit event.
 
     A warden makes one before its own imports, and each forked job inherits it with what those imports used.
     """
@@ -226,7 +226,7 @@ def _shell_words(command: str) -> list[str]:
 
 
 def _noting(*kinds: str, argument: int = 0) -> Callable[..., None]:
-    """Handles an audit event that does `kinds` to the path in one of its arguments."""
+    """Makes a handler for an audit event, which notes the path in that `argument` as each of `kinds` of access."""
 
     def handle(tracer: Tracer, *arguments: Any) -> None:
         for kind in kinds:

@@ -109,6 +109,6 @@ def _become_job(request: JobRequest, scratch: Path, tracer: Tracer, events: int,
 
 
 def _send(pipe: int, **message: Any) -> None:
-    """In one write, so that the lines of a job's threads and forks do not run into each other."""
+    """Sends a line of JSON in one write, so that the lines of a job's threads and forks do not mix."""
     with open(pipe, "wb", closefd=False) as stream:
         stream.write(f"{json.dumps(message)}\n".encode())

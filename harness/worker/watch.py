@@ -29,7 +29,7 @@ class Abandoned(Exception):
 
 
 class Watch:
-    """Reads the job's events from the pipe `events`, and its output from the pipe `output`."""
+    """Supervises one job, whose events come through the pipe `events` and whose output through `output`."""
 
     def __init__(self, request: JobRequest, pid: int, events: int, output: int, scratch: Path) -> None:
         self._request, self._pid, self._scratch = request, pid, scratch
@@ -49,7 +49,7 @@ class Watch:
         self.trace: list[Any] = []
 
     def run(self, harness: int, announce: Callable[[str], None]) -> JobStatus:
-        """Returns when the job has ended and none of its processes is left. `harness` is the pipe from the harness."""
+        """Follows the job until none of its processes is left. `harness` is the pipe from the harness."""
         try:
             ending = self._follow(harness, announce)
             tree = processes.descendants(self._scratch)
@@ -80,7 +80,7 @@ class Watch:
         return report
 
     def _follow(self, harness: int, announce: Callable[[str], None]) -> tuple[str, str]:
-        """Returns the status and message that hold if the job has told none."""
+        """Waits until the job ends or breaks a limit. Returns the status and message to use if it told none."""
         while self._report.peak_memory_mb <= self._request.memory_mb:
             limit, now = self._request.deadlines[self._phase], self._clock.now()
             if self._phase == "wait" and not Path(self._request.folder, TEST_ROWS).exists():
@@ -150,7 +150,7 @@ class Watch:
         self._phase, self._since = phase, now
 
     def _others_share(self) -> float:
-        """Of the time of the job's cores since this was last asked, what went to other programs."""
+        """The share of the time of the job's cores that went to other programs since the last call."""
         cores, (then, before) = self._request.cores, self._counted
         now, others = self._clock.now(), processes.others_seconds(cores, processes.descendants(self._scratch))
         self._counted = now, others
@@ -175,7 +175,7 @@ class Watch:
         self._next_look = self._last_look + min(1, max(0.1, 50 * (process_time() - began)))
 
     def _look_at_disk(self) -> None:
-        """A framework that cannot save a model may delete the half-written file, and carry on without it."""
+        """Notes the least free space, since a framework may delete a model it could not save and carry on."""
         self._signs.least_free = min(self._signs.least_free, shutil.disk_usage(self._scratch).free)
 
     def _reap(self) -> None:

@@ -34,7 +34,7 @@ class _Lost(Exception):
 
 class Cluster(Host):
     def __init__(self, scheduler: Any, options: JobOptions, jobs: int, build: bool) -> None:
-        """`scheduler` is an address, or a client, which stays open."""
+        """Connects to the address `scheduler`. If that is a client instead, it is used and left open."""
         super().__init__()
         if jobs != 1:
             raise UserError("--jobs is for one machine. On a cluster, --cores decides how many jobs a worker takes.")
@@ -81,7 +81,7 @@ class Cluster(Host):
         return found[0] if all(found) else None
 
     def changes(self, adapter: AdapterSpec, jobs: Sequence[Provenance], written: Collection[str]) -> list[str | None]:
-        """A job holds if it does on some worker, and had the user's files and variables as they are here."""
+        """Why each job no longer holds. It must hold on some worker, and match the user's files and variables here."""
         by_worker = list(self._on_each(dask_worker.changes, self._bundles[adapter], jobs))
         found = []
         for job, *there in zip(jobs, *by_worker, strict=True):
@@ -150,7 +150,7 @@ class Cluster(Host):
         return {address: self._capacities[address] for address in addresses if address in self._capacities}
 
     def _on_each(self, function: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
-        """The function's answer on each worker. It waits until there is at least one."""
+        """Calls the function on each worker and yields the answers, waiting until there is at least one."""
         answers = 0
         while not answers:
             self._client.wait_for_workers(1)
@@ -185,7 +185,7 @@ class Cluster(Host):
                 future.release()
 
     def _held_by(self, worker: str, value: AdapterBundle | Task) -> Any:
-        """Sends it to that worker once. Each has a copy under a key of its own, which Dask never drops as a spare."""
+        """Sends a value to a worker once, under a key of its own so that Dask never drops it, and gives its future."""
         key = worker, value.name if isinstance(value, Task) else value
         with self._sending[worker]:
             if key not in self._sent or self._sent[key].status != "finished":

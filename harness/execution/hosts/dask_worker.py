@@ -59,7 +59,7 @@ def attempt(bundle: AdapterBundle, task: Task, job: Assignment, options: JobOpti
 
 @contextlib.contextmanager
 def _slot(options: JobOptions) -> Iterator[Slot]:
-    """Stops its job once nobody waits for it, as when the client or the scheduler is lost."""
+    """Opens a slot that stops its job once nobody waits for it, as when the client or the scheduler is lost."""
     worker = distributed.get_worker()
     key, ended = worker.get_current_task(), threading.Event()
 

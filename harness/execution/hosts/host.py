@@ -34,7 +34,7 @@ class Assignment:
 
 
 class Host(contextlib.ExitStack):
-    """Is made from `--scheduler`, the `JobOptions`, `--jobs`, and whether it may build adapters' environments."""
+    """A place that runs jobs, made from `--scheduler`, `JobOptions`, `--jobs` and whether to build environments."""
 
     #: What each job gets.
     cores: int
@@ -42,7 +42,7 @@ class Host(contextlib.ExitStack):
 
     @abstractmethod
     def lanes(self) -> Sequence[Hashable]:
-        """One value for each job that can run at this moment beside the others."""
+        """The lanes that exist at this moment. Each runs one job at a time, beside the others."""
 
     @abstractmethod
     def prepare(self, adapter: AdapterSpec, project: Project) -> JobStatus | None:
@@ -57,7 +57,7 @@ class Host(contextlib.ExitStack):
         """Builds the adapter in a worker, without any data."""
 
     def suits(self, lane: Any, adapter: AdapterSpec) -> bool:
-        """False if the adapter is known to lack something in this lane that another may have."""
+        """Whether to run the adapter in this lane: not if it lacked something here that another lane may have."""
         return True
 
     @abstractmethod
