@@ -19,6 +19,8 @@ def read(path: Path) -> dict[str, Any]:
         options = _spelt(tomllib.loads(path.read_text("utf-8-sig")))
     except (OSError, ValueError) as error:
         raise UserError(f"Cannot read the --config file {path}: {error}") from None
+    if "config" in options:
+        raise UserError(f"The --config file {path} cannot name another. Remove its `config` line.")
 
     def located(spec: str) -> str:
         file, sign, build = adapters.split_build(re.split(r":(?=\w+=)", spec)[0])

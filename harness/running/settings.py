@@ -65,8 +65,6 @@ def one_budget(given: Any) -> float:
 
 def specs(given: Any) -> list[str]:
     """The items of `--datasets` or `--adapters`, given as a list or as one text."""
-    if not isinstance(given, list | tuple):
-        return [str(given)] if Path(str(given)[:255]).is_file() else plugins.split_specs(str(given))
-    if not all(isinstance(item, str | Path) for item in given):
-        raise UserError("Give several datasets of your own as a dictionary, so that each has a name.")
-    return list(map(str, given))
+    if isinstance(given, list | tuple):
+        return list(map(str, given))
+    return [str(given)] if Path(str(given)[:255]).is_file() else plugins.split_specs(str(given))

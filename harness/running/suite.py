@@ -120,6 +120,8 @@ def _sources(merged: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[tu
     datasets, tables = merged.get("datasets", ()), merged.get("tables", ())
     if isinstance(datasets, pd.DataFrame | Dataset):
         datasets = {"table": datasets}
+    if isinstance(datasets, list | tuple) and any(isinstance(one, pd.DataFrame | Dataset) for one in datasets):
+        raise UserError("Give several datasets of your own as a dictionary, so that each has a name.")
     named = list(datasets.items()) if isinstance(datasets, Mapping) else [(None, spec) for spec in specs(datasets)]
     if not named and not tables and "datasets" in merged:
         raise UserError("--datasets names no dataset.")
@@ -134,8 +136,5 @@ def _sources(merged: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[tu
             notice(f"{subject}: {', '.join(meant)} applies only to the tables of this run.")
         yield name, source, TableOptions(metric=common.metric) if apart else common
     for table in tables:
-        yield (
-            table.get("name"),
-            sources.resolve(table["path"]),
-            options.read(TableOptions, {**merged, **table, **given}),
-        )
+        name, reading = table.get("name"), options.read(TableOptions, {**merged, **table, **given})
+        yield name and str(name), sources.resolve(table["path"]), reading

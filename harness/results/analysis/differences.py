@@ -1,6 +1,6 @@
 """What differs between two runs, apart from their scores."""
 
-from collections import ChainMap, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -47,7 +47,7 @@ def _adapter_changes(a: StoredRun, old: str, b: StoredRun, new: str) -> Iterator
 
 def _edited(before: list[dict[str, str]], after: list[dict[str, str]]) -> list[str]:
     """The names that both sides' fingerprints have, and in which they differ."""
-    then, now = ChainMap(*before), ChainMap(*after)
+    then, now = ({name: state for one in side for name, state in one.items()} for side in (before, after))
     return sorted(name for name in then if now.get(name, then[name]) != then[name])
 
 

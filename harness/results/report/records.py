@@ -43,7 +43,7 @@ def built(run: StoredRun, board: Board) -> Section:
 
 def failures(run: StoredRun, logs: bool) -> Iterator[Failure]:
     """The jobs that failed, now or before a retry, and the skipped ones of an adapter that ran on other splits."""
-    for _, row in itertools.groupby(run.jobs, lambda job: (job.dataset, job.adapter)):
+    for _, row in itertools.groupby(sorted(run.jobs, key=lambda job: job.key), lambda job: (job.dataset, job.adapter)):
         jobs, shown = list(row), 0
         statuses = FAILURES if all(job.status == Status.SKIPPED for job in jobs) else (*FAILURES, Status.SKIPPED)
         for job in (job for job in jobs if job.status in statuses or job.earlier_failures):
