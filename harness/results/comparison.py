@@ -45,15 +45,14 @@ class Comparison:
         for row in self._rows:
             name = row.adapter + (f" at {row.budget:g} s" if self.rows["budget"].nunique() > 1 else "")
             change = _number(row.difference, sign="+") + _number(row.difference_ci, "±")
+            scores = [_number(row.before), _number(row.after), change]
             # Only a short remark leaves the table narrow enough for a terminal.
             remark = "; ".join(filter(None, [row.reason, row.cost]))
             if len(remark) > 28:
                 notes.append(f"{row.dataset}, {name}: {remark}")
                 remark = "see below"
             label = datasets[row.dataset].metrics[row.metric].label
-            table.append(
-                [row.dataset, name, label, _number(row.before), _number(row.after), change, row.verdict, remark]
-            )
+            table.append([row.dataset, name, label, *scores, row.verdict, remark])
         counts = ", ".join(f"{count} {word}" for word, count in Counter(row.verdict for row in self._rows).items())
         yield Section(
             title=f"{_name(self.before)} → {_name(self.after)}",

@@ -31,7 +31,9 @@ def default(info: RunInfo) -> Path:
     digest = fingerprint(info.code, settings.pick(*IDENTIFYING), datasets, msgspec.to_builtins(info.adapters))
     first = RESULTS / f"{state}-{'-'.join(f'{budget:g}' for budget in settings.budget)}s-{digest[:6]}"
     siblings = (first.with_name(f"{first.name}-{number}") for number in itertools.count(2))
-    return next(folder for folder in itertools.chain([first], siblings) if not settings.fresh or _open(folder))
+    return next(
+        folder for folder in itertools.chain([first], siblings) if not settings.fresh or _takes_fresh_run(folder)
+    )
 
 
 @contextlib.contextmanager
@@ -78,7 +80,7 @@ def continue_run(folder: Path, info: RunInfo) -> None:
         for name, dataset in info.datasets.items()
         if old.datasets.get(name, dataset).labels != dataset.labels
     ]
-    if now.fresh and not _open(folder):
+    if now.fresh and not _takes_fresh_run(folder):
         conflicts.append("--fresh would replace its jobs")
     if conflicts:
         raise UserError(
@@ -121,7 +123,7 @@ def _holds_all(run: StoredRun) -> bool:
         return False
 
 
-def _open(folder: Path) -> bool:
+def _takes_fresh_run(folder: Path) -> bool:
     """Whether a fresh run may use the folder: it is new, or holds a fresh run that was interrupted."""
     if not (folder / "run.json").exists():
         return True

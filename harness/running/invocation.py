@@ -55,7 +55,9 @@ class Invocation:
 def as_typed(given: Mapping[str, Any], private: bool = True) -> dict[str, str]:
     """The options that say what to run, as on a command line. Unless `private`, without secrets or absolute paths."""
     typed, unrecorded = {}, [name for name, one in declared(Settings).items() if not one.recorded]
-    for name, value in ((name, value) for name, value in given.items() if name not in unrecorded):
+    for name, value in given.items():
+        if name in unrecorded:
+            continue
         if isinstance(value, Mapping):
             value = [f"{key}={item}" if name == "kinds" else key for key, item in value.items()]
         if isinstance(value, pd.DataFrame | Dataset):

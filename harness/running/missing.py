@@ -64,13 +64,11 @@ def complete_pair(a: Side, b: Side) -> tuple[StoredRun, StoredRun]:
 
 def _is_made_of(tree: GitState, run: StoredRun) -> bool:
     """Whether the run is whole, undisturbed, and of exactly this code."""
-    whole = run.finished and not any(
-        job.disturbed or (job.status, job.job) == (Status.ERROR, NO_JOB) for job in run.jobs
-    )
+    flawed = any(job.disturbed or (job.status, job.job) == (Status.ERROR, NO_JOB) for job in run.jobs)
     same_files = all(
         tree.state(name) == state for name, state in (run.meta.used or {}).items() if name not in run.meta.data
     )
-    return whole and tree.code in run.meta.code and same_files
+    return run.finished and not flawed and tree.code in run.meta.code and same_files
 
 
 def _is_like(run: StoredRun, other: StoredRun) -> bool:

@@ -88,20 +88,20 @@ def repeats(tasks: TaskShelf, meta: RunInfo, settings: Settings) -> Iterator[Rep
 def jobs(repeats: Iterable[Repeat], adapters: Sequence[AdapterSpec], settings: Settings) -> list[Job]:
     """All jobs, repeat by repeat, so that a whole leaderboard exists after the first."""
     common = {"the harness": worker_code(), "--cores": str(settings.cores), "--memory": str(settings.memory)}
-    own = {adapter: common | _terms(adapter) for adapter in adapters}
+    own = {adapter: common | _adapter_terms(adapter) for adapter in adapters}
     return [
-        Job(repeat, adapter, limits, own[adapter] | _own_terms(repeat, limits))
+        Job(repeat, adapter, limits, own[adapter] | _repeat_terms(repeat, limits))
         for repeat in sorted(repeats, key=lambda repeat: repeat.number)
         for limits in [Limits.of(budget, settings.grace) for budget in settings.budget]
         for adapter in adapters
     ]
 
 
-def _own_terms(repeat: Repeat, limits: Limits) -> dict[str, str]:
+def _repeat_terms(repeat: Repeat, limits: Limits) -> dict[str, str]:
     return {"the rows": repeat.inputs, "the objective": repeat.objective, "--grace": str(limits.grace)}
 
 
-def _terms(adapter: AdapterSpec) -> dict[str, str]:
+def _adapter_terms(adapter: AdapterSpec) -> dict[str, str]:
     # The key is committed, and must be no shortcut to guessing a secret.
     parameters = repr(adapter.parameters)
     slow = any(privacy.secrets_in(adapter.parameters))

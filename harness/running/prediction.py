@@ -30,14 +30,11 @@ def table(task: Task, new: NewRows, probabilities: np.ndarray, threshold: float 
     """The id columns, each class's probability, and a rank within each list or else a label."""
     columns = {f"probability_{label}": probabilities[:, code] for code, label in enumerate(task.target.classes)}
     if new.lists is not None:
-        columns["rank"] = ranks(probabilities, new.lists)
+        # 1 for the likeliest positive of each list. Tied rows keep their order.
+        by_list = pd.Series(probabilities[:, -1]).groupby(new.lists)
+        columns["rank"] = by_list.rank(method="first", ascending=False).to_numpy(int)
     if new.lists is None or threshold is not None:
         codes = probabilities.argmax(axis=1) if threshold is None else (probabilities[:, 1] >= threshold).astype(int)
         columns["label"] = np.array(task.target.classes)[codes]
     ids = new.ids.rename(columns={name: f"input_{name}" for name in columns})
     return pd.concat([ids, pd.DataFrame(columns)], axis=1)
-
-
-def ranks(probabilities: np.ndarray, lists: np.ndarray) -> np.ndarray:
-    """1 for the likeliest positive of each list. Tied rows keep their order."""
-    return pd.Series(probabilities[:, -1]).groupby(lists).rank(method="first", ascending=False).to_numpy(int)

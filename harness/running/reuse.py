@@ -97,10 +97,8 @@ class RowState:
         """Names a file that this job found otherwise than the earlier ones did."""
         self._written.update(job.written_names())
         for name, state in job.files.items():
-            counts = (
-                state != UNSTEADY and not name.endswith("/") and name not in self._written and name not in job.named
-            )
-            if counts and self._files.setdefault(name, state) != state:
+            exempt = state == UNSTEADY or name.endswith("/") or name in self._written or name in job.named
+            if not exempt and self._files.setdefault(name, state) != state:
                 return name
         return None
 

@@ -138,9 +138,8 @@ class Runner:
         self._ran[job] = record
         if self._fresh:
             results = (*self._finished.items(), *self._ran.items())
-            FreshMarks(RESULTS).mark(
-                job.lineage, min(one.finished for own, one in results if own.lineage == job.lineage)
-            )
+            first = min(one.finished for own, one in results if own.lineage == job.lineage)
+            FreshMarks(RESULTS).mark(job.lineage, first)
 
     def _record(self, job: Job, outcome: Outcome) -> Record:
         report, earlier = outcome.report, []
@@ -156,12 +155,10 @@ class Runner:
 
         A file that jobs only may have read can change during a run without ending it.
         """
-        results = {
-            job: record for job, record in (self._finished | self._ran).items() if job.adapter not in self._changed
-        }
-        own = {job: record for job, record in results.items() if not job.adapter.shipped}
-        changes = reuse.changes_since(own.items(), self._host) if self._ran else {}
-        outdated = {job: change for job, record in own.items() if (change := changes.get(record))}
+        results = (self._finished | self._ran).items()
+        own = [(job, record) for job, record in results if not job.adapter.shipped and job.adapter not in self._changed]
+        changes = reuse.changes_since(own, self._host) if self._ran else {}
+        outdated = {job: change for job, record in own if (change := changes.get(record))}
         again = [job for job in outdated if job not in self._ran and not self._partition.obstacles[job.adapter]]
         for adapter, change in {job.adapter: change for job, change in outdated.items()}.items() if not again else ():
             notice(f"{adapter.name}: {change}. Its scores may be out of date, and the next command runs it again.")

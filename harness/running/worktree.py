@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Iterator
@@ -27,10 +28,8 @@ def checked_out(tree: GitState) -> Iterator[Path]:
             quietly = ("-c", f"core.hooksPath={os.devnull}", "-C")
             if revisions.git(*quietly, tree.root, "worktree", "add", "--detach", root, str(tree.commit)) is None:
                 raise UserError(f"git cannot check out {tree.commit}. A shallow clone needs `git fetch --unshallow`.")
-            if (
-                tree.submodules
-                and revisions.git(*quietly, root, "submodule", "update", "--init", "--recursive") is None
-            ):
+            update = ("submodule", "update", "--init", "--recursive")
+            if tree.submodules and revisions.git(*quietly, root, *update) is None:
                 raise UserError(f"git cannot check out the submodules of {tree.commit}.")
             link(ignored(tree.root), tree.root, root)
             yield root
@@ -81,23 +80,15 @@ def _mirror(root: Path, place: Path) -> Path:
         if folder != folder.parent:
             place.mkdir(exist_ok=True)
             with contextlib.suppress(PermissionError):
-                link(
-                    (entry.name for entry in folder.parent.iterdir() if entry != folder),
-                    folder.parent,
-                    place,
-                    copy_small=False,
-                )
+                siblings = [entry.name for entry in folder.parent.iterdir() if entry != folder]
+                link(siblings, folder.parent, place, copy_small=False)
             place /= folder.name
     return place if place.name == root.name else place / "checkout"
 
 
 def _forget_abandoned(root: Path) -> None:
     """Takes the harness's own checkouts that no longer exist off git's list, and none of the user's."""
-    for line in _worktrees(root):
-        if f"/{PREFIX}" in line and not Path(line).exists():
-            revisions.git("-C", root, "worktree", "remove", "--force", "--force", line)
-
-
-def _worktrees(root: Path) -> list[str]:
     listed = revisions.git("-C", root, "worktree", "list", "--porcelain") or ""
-    return [line.removeprefix("worktree ") for line in listed.splitlines() if line.startswith("worktree ")]
+    for folder in re.findall(r"(?m)^worktree (.*)", listed):
+        if f"/{PREFIX}" in folder and not Path(folder).exists():
+            revisions.git("-C", root, "worktree", "remove", "--force", "--force", folder)

@@ -32,9 +32,8 @@ def compared_rows(a: StoredRun, b: StoredRun, metric: str | None, margin: float)
                     continue
                 rows.append(row := ComparedRow(dataset, new or old, new_budget or old_budget, judged))
                 if found := unpaired(before, after, judged):
-                    row.before, row.after = (
-                        _score(one.jobs.values() if one else (), judged) for one in (before, after)
-                    )
+                    row.before = _score(before.jobs.values() if before else (), judged)
+                    row.after = _score(after.jobs.values() if after else (), judged)
                     row.verdict, row.reason, row.gap = found
                 else:
                     assert before and after

@@ -41,7 +41,7 @@ def read(run: StoredRun) -> tuple[list[Entry], list[str]]:
     entries, seen = [], Counter[str]()
     for one in _in_order(list(found), str(own)):
         commit = one.meta.commit
-        name = f"{str(commit)[:7]}{'*' if one.meta.dirty else ''}" if commit else one.folder.resolve().name
+        name = f"{commit[:7]}{'*' if one.meta.dirty else ''}" if commit else one.folder.resolve().name
         seen[name] += 1
         entries.append(Entry(name if seen[name] == 1 else f"{name} ({seen[name]})", one, found[one]))
     return entries, passed_over
@@ -93,7 +93,7 @@ def _in_order(found: list[StoredRun], where: str) -> list[StoredRun]:
     asked = sorted({commit for commit in commits.values() if re.fullmatch(r"[0-9a-f]{40,64}", commit)})
     listed = revisions.git("-C", where, "rev-list", "--ignore-missing", "--date-order", "--reverse", *asked, "--")
     places = {commit: place for place, commit in enumerate((listed or "").split())}
-    by_time = sorted(found, key=lambda run: (str(run.meta.started), run.folder.resolve().name))
+    by_time = sorted(found, key=lambda run: (run.meta.started, run.folder.resolve().name))
     known = [run for run in by_time if commits[run] in places]
-    by_history = iter(sorted(known, key=lambda run: (places[commits[run]], bool(run.meta.dirty))))
+    by_history = iter(sorted(known, key=lambda run: (places[commits[run]], run.meta.dirty)))
     return [next(by_history) if run in known else run for run in by_time]

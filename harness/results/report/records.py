@@ -65,12 +65,11 @@ def provenance(run: StoredRun, entries: Sequence[Entry]) -> list[Section]:
     facts = {"command": info.command, "started": info.started, "commit": commit}
     settings = {name: "default" if value is None else _text(value) for name, value in asdict(info.settings).items()}
     datasets = [
-        [name, one.source, ", ".join(map(str, one.classes)), one.labels, one.features]
-        for name, one in info.datasets.items()
+        [name, one.source, ", ".join(one.classes), one.labels, one.features] for name, one in info.datasets.items()
     ]
     adapters, users = [], dict[tuple[str, str], list[str]]()
     for name, one in info.adapters.items():
-        adapters.append([name, ", ".join(f"{k}={v}" for k, v in one.parameters.items()), str(one.source)])
+        adapters.append([name, ", ".join(f"{k}={v}" for k, v in one.parameters.items()), one.source])
         for part, seen in run.versions(run.jobs_of(name)).items():
             for version in seen:
                 users.setdefault((part, version), []).append(name)
@@ -78,7 +77,7 @@ def provenance(run: StoredRun, entries: Sequence[Entry]) -> list[Section]:
         [*part, "all adapters" if len(users[part]) == len(adapters) else ", ".join(users[part])]
         for part in sorted(users, key=lambda part: (part[0] not in ("processor", "Python", "Java"), part))
     ]
-    runs = [[one.name, one.run.folder.resolve().name, str(one.run.meta.started)] for one in entries]
+    runs = [[one.name, one.run.folder.resolve().name, one.run.meta.started] for one in entries]
     return [
         Section("Run", headers=["setting", "value"], rows=list((facts | settings).items())),
         Section("Datasets", headers=["dataset", "source", "classes", "labels", "features"], rows=datasets),

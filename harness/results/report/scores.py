@@ -32,9 +32,8 @@ def split_figure(run: StoredRun) -> Figure:
     ranked = [board for board in standings.boards(run) if board.standings]
     figure = Figure(figsize=(3.6 * len(ranked), 0.3 + max(map(_height, ranked))), layout="constrained")
     for axes, board in zip(figure.subplots(ncols=len(ranked), squeeze=False)[0], ranked, strict=True):
-        canvas.framed(axes, _axis(board.info, board.metric), "").set_title(
-            f"{canvas.label(board.dataset)}, {board.budget:g} s"
-        )
+        canvas.framed(axes, _axis(board.info, board.metric), "")
+        axes.set_title(f"{canvas.label(board.dataset)}, {board.budget:g} s")
         _draw_splits(axes, board, canvas.looks(run.meta.adapters), board.metric)
     return figure
 
@@ -43,7 +42,7 @@ def _height(board: Board) -> float:
     return 0.8 + 0.36 * max(len(board.standings), 2)
 
 
-def _draw_splits(axes: Axes, board: Board, looks: Looks, metric: str) -> Axes:
+def _draw_splits(axes: Axes, board: Board, looks: Looks, metric: str) -> None:
     rows, flat = board.standings, _flat([board])
     ceiling = [board.ceiling[metric].mean] if board.ceiling else []
     low, high = _window([one for one in rows if one.adapter not in flat], metric, ceiling)
@@ -66,7 +65,6 @@ def _draw_splits(axes: Axes, board: Board, looks: Looks, metric: str) -> Axes:
     axes.set(xlim=(low, high), ylim=(len(rows) - 0.4, -0.6))
     axes.locator_params(axis="x", nbins=4, min_n_ticks=2)
     axes.grid(False, axis="y")
-    return axes
 
 
 def splits(board: Board, looks: Looks) -> Panel:
@@ -79,10 +77,11 @@ def splits(board: Board, looks: Looks) -> Panel:
         caption += " A cross is a failed job, scored as a constant predictor."
     if board.ceiling:
         caption += " The dashed line is the ceiling."
-    frames = {
-        metric: canvas.frame(_axis(board.info, metric), "adapter", _height(board)) for metric in _metrics(board.info)
-    }
-    plots = [canvas.svg(_draw_splits(axes, board, looks, metric)) for metric, axes in frames.items()]
+    plots = []
+    for metric in _metrics(board.info):
+        axes = canvas.frame(_axis(board.info, metric), "adapter", _height(board))
+        _draw_splits(axes, board, looks, metric)
+        plots.append(canvas.svg(axes))
     return Panel("Every split", caption, plots)
 
 

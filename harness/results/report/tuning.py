@@ -25,10 +25,8 @@ def panel(run: StoredRun, standing: Standing, looks: Looks) -> Panel | None:
         return None
     metric = str(described[0].get("metric") or "score")
     known = run.meta.datasets[standing.jobs[0].dataset].metrics
-    shown, score = (
-        trials[:: math.ceil(len(trials) / _TRIALS)],
-        f"validation {known[metric].label if metric in known else metric}",
-    )
+    score = f"validation {known[metric].label if metric in known else metric}"
+    shown = trials[:: math.ceil(len(trials) / _TRIALS)]
     caption = (
         f"{counted(len(trials), 'trial')} on {counted(len(described), 'split')}, with a shape for each split. "
         "The scores are the adapter's own, from its training rows."

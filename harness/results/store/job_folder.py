@@ -44,10 +44,10 @@ class JobFolder:
         """The test rows' labels are kept with the predictions, so that curves can be drawn without the dataset."""
         partial = self._partial()
         partial.path.mkdir()
-        arrays = {"predictions": predictions, "labels": labels.astype(np.int16)}
-        for name, array in arrays.items() if predictions is not None else ():
-            np.save(buffer := io.BytesIO(), np.asarray(array))
-            atomic.write(partial.path / f"{name}.npy", buffer.getvalue())
+        if predictions is not None:
+            for name, array in (("predictions", predictions), ("labels", labels.astype(np.int16))):
+                np.save(buffer := io.BytesIO(), array)
+                atomic.write(partial.path / f"{name}.npy", buffer.getvalue())
         atomic.write(partial.log_path, log)
         atomic.write(partial.path / "job.json", record)
         partial.path.rename(self.path)

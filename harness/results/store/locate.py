@@ -120,12 +120,7 @@ def _fitting(tree: GitState, working: GitState) -> Infos:
 
 def _replaces(newer: RunInfo, older: RunInfo) -> bool:
     """Whether the newer run is a `--fresh` one of the same code and jobs."""
-    same = (newer.code, newer.used, newer.adapters, newer.terms) == (
-        older.code,
-        older.used,
-        older.adapters,
-        older.terms,
-    )
+    same = all(getattr(newer, name) == getattr(older, name) for name in ("code", "used", "adapters", "terms"))
     return newer.settings.fresh and same
 
 

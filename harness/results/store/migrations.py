@@ -14,6 +14,7 @@ _FORMAT_1_METRICS = {
     "auc": "AUC",
     "map": "MAP",
     "logloss": "log loss",
+    "ap_at_k": "AP@K",
 }
 
 
@@ -34,7 +35,7 @@ def info_from_format_1(info: dict[str, Any]) -> dict[str, Any]:
                 "stepped": name.startswith("kappa"),
                 "shown": name in ("kappa", "auc", "map", dataset["metric"]),
             }
-            for name, label in (_FORMAT_1_METRICS | {"ap_at_k": "AP@K"}).items()
+            for name, label in _FORMAT_1_METRICS.items()
             if binary or name != "ap_at_k" or name == dataset["metric"]
         }
         dataset |= {"task": "binary" if binary else "multiclass", "metrics": metrics, "overlapping": True}
