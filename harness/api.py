@@ -1,4 +1,4 @@
-"""The commands, for Python. Each imports what it needs only when it is called."""
+"""The commands as Python functions. Each imports what it needs only when it is called."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def run(datasets: Any = None, adapters: Any = None, **options: Any) -> Run:
 
 
 def load_run(run: str | Path | None = None) -> Run:
-    """The run in a folder, of a name under `results`, or of a git revision. By default it is the latest."""
+    """Loads a run by its folder, its name under `results` or a git revision. The default is the latest run."""
     from harness.results.run import Run
     from harness.results.store import folder, locate
 

@@ -1,4 +1,4 @@
-"""`new` and `check`."""
+"""The `new` and `check` commands, which start an adapter and test it."""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`list`."""
+"""The `list` command, which shows the adapters, datasets and runs."""
 
 import itertools
 from concurrent.futures import ThreadPoolExecutor
@@ -30,7 +30,7 @@ def _adapters(names: list[str], allocation: resources.Allocation) -> list[tuple[
 
 
 def _adapter(name: str, slot: Slot) -> tuple[str, str, str | None]:
-    """Its name, its description and what it lacks. Installs nothing."""
+    """An adapter's name, its description and what it lacks, found without installing anything."""
     try:
         adapter = adapters.resolve_one(name)
         report = AdapterRuntime(adapter, build=False).probe(slot, Limits(budget=1, grace=10))

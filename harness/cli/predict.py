@@ -1,4 +1,4 @@
-"""`predict`."""
+"""The `predict` command, which trains one adapter and scores a new file."""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,4 @@
-"""`inspect`."""
+"""The `inspect` command, which prints a dataset's profile."""
 
 from typing import Any
 

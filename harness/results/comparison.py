@@ -1,4 +1,4 @@
-"""A comparison of two runs, as the Python interface gives it, and the choice of those runs."""
+"""The `Comparison` that the Python interface returns, and the choice of its two runs."""
 
 import math
 from collections import Counter
@@ -92,7 +92,7 @@ def existing_pair(a: Side, b: Side) -> tuple[StoredRun, StoredRun]:
 
 
 def _refuse_if_replaced(run: StoredRun) -> None:
-    """Git cannot see a change such as a package's version, and a run that is set against itself would hide it."""
+    """Refuses to compare a run with itself if that hides a change which git cannot see, as of a package's version."""
     earlier = sorted(runs(run.folder / "earlier"), key=lambda folder: (len(folder.name), folder.name))
     for folder in earlier[-1:]:
         old = StoredRun.load(folder)

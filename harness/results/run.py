@@ -1,4 +1,4 @@
-"""A run, as the Python interface gives it."""
+"""The `Run` that the Python interface returns: a stored run with its scores and leaderboard."""
 
 from functools import cached_property
 from typing import Any, Self

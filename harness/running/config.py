@@ -14,7 +14,7 @@ from harness.tables.options import TableOptions
 
 
 def read(path: Path) -> dict[str, Any]:
-    """The file's options. Its paths count from its own folder, so that it works from anywhere."""
+    """Reads a TOML file's options. Its paths count from its own folder, so that it works from anywhere."""
     try:
         options = _spelt(tomllib.loads(path.read_text("utf-8-sig")))
     except (OSError, ValueError) as error:

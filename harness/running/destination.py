@@ -24,7 +24,7 @@ _TABLES = ("run.json", "scores.csv", "leaderboard.md")
 
 
 def default(info: RunInfo) -> Path:
-    """The folder that is named after a run's commit and what identifies it."""
+    """A run's default folder, named after its commit, its budgets and a fingerprint of what identifies it."""
     settings = info.settings
     state = f"{info.commit[:7]}{'-dirty' if info.dirty else ''}" if info.commit else "run"
     datasets = {name: [dataset.labels, dataset.features] for name, dataset in info.datasets.items()}
@@ -38,7 +38,7 @@ def default(info: RunInfo) -> Path:
 
 @contextlib.contextmanager
 def claim(folder: Path) -> Iterator[None]:
-    """Keeps other runs out. A folder that was made for a run that never began is removed again."""
+    """Locks a folder against other runs. A folder that was made for a run that never began is removed again."""
     made = [path for path in (folder / JOBS, folder, *folder.parents) if not path.exists()]
     (folder / JOBS).mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / JOBS / ".lock", timeout=0)

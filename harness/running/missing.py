@@ -34,7 +34,7 @@ class _Model:
 
 
 def complete_pair(a: Side, b: Side) -> tuple[StoredRun, StoredRun]:
-    """The two runs of a comparison. A side that is named by its folder is taken as it is."""
+    """Finds or makes the two runs of a comparison. A side that is named by its folder is taken as it is."""
     before_folder, after_folder = locate.best_pair(a, b)
     if after_folder and (b.tree is None or _is_made_of(b.tree, b.load(after_folder))):
         after = b.load(after_folder)
@@ -72,7 +72,7 @@ def _is_made_of(tree: GitState, run: StoredRun) -> bool:
 
 
 def _is_like(run: StoredRun, other: StoredRun) -> bool:
-    """Whether it has the other's options, data and processor."""
+    """Whether a run has the other's options, data and processor, and at least its repeats."""
 
     def facts(one: StoredRun) -> list[object]:
         data = {name: (one.meta.used or {}).get(name) for name in one.meta.data}
@@ -150,7 +150,7 @@ def _renames(tree: GitState, other: GitState | None) -> dict[str, str]:
 
 
 def _in_revision(spec: str, here: Path, there: Path, renamed: Mapping[Path, Path]) -> str | None:
-    """The adapter as the revision has it. None for one that only the user's tree has."""
+    """Names an adapter as the revision does, following a rename. Gives None if only the user's tree has it."""
     name = adapters.split_build(plugins.parse(spec)[0])[0]
     files = [name] if name.endswith(".py") else [f"adapters/{name}.py", f"adapters/{name.replace('-', '_')}.py"]
     if any((there / file).is_file() for file in files):
@@ -176,7 +176,7 @@ def _requirements(tree: GitState, model: _Model, root: Path) -> Iterator[tuple[s
 
 
 def _needs_building(package: str, checkout: Checkout) -> bool:
-    """False for an editable package that Python can import from another copy of its folder as that is."""
+    """Whether a package must be built from a revision's files. A plain editable one can be imported as it is."""
     providers = Interpreter.current().environment().providers
     modules = [name for name, each in providers.items() if any(one.startswith(f"{package}==") for one in each)]
     places = [checkout.folder, checkout.folder / "src"]

@@ -54,7 +54,7 @@ class Job:
 
     @property
     def label(self) -> str:
-        """The start of its folder's name."""
+        """The readable start of the name of the job's folder."""
         return re.sub(r"[^A-Za-z0-9.]+", "_", str(self))[-80:].lstrip("._")
 
     @cached_property
@@ -68,7 +68,7 @@ class Job:
 
 
 def repeats(tasks: TaskShelf, meta: RunInfo, settings: Settings) -> Iterator[Repeat]:
-    """Every repeat of every dataset. It describes in `meta` each split that is not described there yet."""
+    """Yields every repeat of every dataset, and adds to `meta` each split that is not described there yet."""
 
     @lru_cache(maxsize=1)
     def load(name: str, number: int) -> tuple[Task, Split, np.ndarray | None]:

@@ -15,7 +15,7 @@ from harness.execution.slot import JobData, Limits, Outcome, Slot
 def fit_and_predict(
     task: Task, X: pd.DataFrame, adapter: AdapterSpec, limits: Limits, seed: int, slot: Slot
 ) -> tuple[Outcome, np.ndarray | None]:
-    """The job, and its probabilities in the order of `X`."""
+    """Runs one job, and gives its outcome and its probabilities in the order of `X`."""
     runtime = AdapterRuntime(adapter)
     if (report := runtime.probe(slot, limits)).status != "ok":
         raise UserError(f"Adapter {adapter.name} cannot run: {report.full_message}")
@@ -27,7 +27,7 @@ def fit_and_predict(
 
 
 def table(task: Task, new: NewRows, probabilities: np.ndarray, threshold: float | None) -> pd.DataFrame:
-    """The id columns, each class's probability, and a rank within each list or else a label."""
+    """The output of `predict`: the id columns, each class's probability, and a rank within each list or a label."""
     columns = {f"probability_{label}": probabilities[:, code] for code, label in enumerate(task.target.classes)}
     if new.lists is not None:
         # 1 for the likeliest positive of each list. Tied rows keep their order.

@@ -45,7 +45,7 @@ def announce(folder: Path, info: RunInfo, jobs: Sequence[Job], partition: Partit
 
 
 def _explained(reasons: Counter[str], kept: Sequence[JobStatus], shipped: bool) -> Iterator[str]:
-    """Why one adapter's jobs run, and what to know of those that do not."""
+    """Explains why one adapter's jobs run, and warns of its kept failures and reused jobs."""
     for reason, count in reasons.most_common(3):
         yield f"runs {counted(count, 'job')}: {reason}"
     if failed := [report for report in kept if report.status in FAILURES]:
@@ -83,7 +83,7 @@ class Progress(contextlib.AbstractContextManager["Progress"]):
 
     @contextlib.contextmanager
     def running(self, job: Job) -> Iterator[Callable[[str], None]]:
-        """Gives the function to call with each phase."""
+        """Shows a line for a job while it runs, and gives the function that updates the phase in that line."""
         line = self._live.add_task(f"{job}: import", total=None)
         try:
             yield lambda phase: self._live.update(line, description=f"{job}: {phase}")

@@ -73,7 +73,7 @@ def partition_jobs(
 
 
 def changes_since(results: Iterable[tuple[Job, Record]], host: Host) -> dict[Record, str | None]:
-    """For each record, what is no longer as its job had it, or None."""
+    """Names, for each record, what has changed since its job ran. None means that it still holds."""
     records: dict[AdapterSpec, list[Record]] = defaultdict(list)
     for job, record in results:
         records[job.adapter].append(record)
@@ -87,14 +87,14 @@ def changes_since(results: Iterable[tuple[Job, Record]], host: Host) -> dict[Rec
 
 
 class RowState:
-    """The files as one adapter's jobs in a run have found them, so that no row mixes two states of one."""
+    """Tracks the files that one adapter's jobs read in a run, so that no row mixes two versions of a file."""
 
     def __init__(self, adapter: AdapterSpec) -> None:
         self._files = {adapter.location: adapter.source} if adapter.file else {}
         self._written: set[str] = set()
 
     def add(self, job: Provenance) -> str | None:
-        """Names a file that this job found otherwise than the earlier ones did."""
+        """Notes a job's files, and names one that differs from what the earlier jobs read, if any."""
         self._written.update(job.written_names())
         for name, state in job.files.items():
             exempt = state == UNSTEADY or name.endswith("/") or name in self._written or name in job.named

@@ -121,7 +121,7 @@ class Runner:
                 shown.finished(job, row, record.report, again=self._scheduler.record(job, row))
 
     def _found_what_its_row_did(self, job: Job, outcome: Outcome) -> bool:
-        """False if a file or a package changed under the adapter, whose other jobs are then left out too."""
+        """Whether the job saw the same files and packages as its adapter's earlier ones. If not, the adapter stops."""
         if not outcome.provenance:
             return True
         if file := Overrides.from_environment().read_outside_checkout(outcome.provenance.files):
@@ -151,7 +151,7 @@ class Runner:
         return Record(name, report, provenance, job.terms, self._writer.origin, time.time(), earlier)
 
     def _recheck(self) -> list[Job]:
-        """Gives the reused jobs that no longer hold, now that the others have run, and tells of any of those others.
+        """Gives the reused jobs that no longer hold after the others ran, and warns of outdated results that stay.
 
         A file that jobs only may have read can change during a run without ending it.
         """

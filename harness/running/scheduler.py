@@ -11,7 +11,7 @@ class Scheduler:
     """Hands out the jobs in the plan's order, and then once more those whose results were disturbed."""
 
     def __init__(self, jobs: Iterable[Job], tried_before: Iterable[Job]) -> None:
-        """`tried_before` are the jobs that an earlier command left disturbed, for which this is the second try."""
+        """Queues the jobs. An earlier command left those in `tried_before` disturbed, so this is their second try."""
         self._waiting = deque(jobs)
         self._second_tries = set(tried_before)
         #: How many jobs it has handed out or still means to.
@@ -21,7 +21,7 @@ class Scheduler:
         return bool(self._waiting)
 
     def take(self, suits: Callable[[Job], bool]) -> Job | None:
-        """The next job that suits a free lane."""
+        """Takes the next job that suits a free lane off the queue."""
         # A copy, since another lane's thread may put its job back meanwhile.
         if job := next(filter(suits, self._waiting.copy()), None):
             self._waiting.remove(job)

@@ -1,4 +1,4 @@
-"""A run's options. Light enough for `--help` to import."""
+"""Declares a run's options. It imports nothing heavy, since `--help` needs it."""
 
 import math
 from dataclasses import dataclass
@@ -56,7 +56,7 @@ class Settings(JobOptions):
 
 
 def one_budget(given: Any) -> float:
-    """`--budget`, for a command that takes no list."""
+    """Reads `--budget` for a command that takes one number and no list."""
     budgets = options.read(Settings, {"budget": given}).budget
     if len(budgets) > 1:
         raise UserError("This command takes one --budget, not a list.")

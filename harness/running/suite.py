@@ -105,7 +105,7 @@ def _describe(task: Task) -> DatasetInfo:
 
 
 def _dataset_files(named: set[Path], read: set[Path]) -> tuple[list[Path], list[Path]]:
-    """The tables, and the other files, that are `named` or that were `read` to load them."""
+    """Sorts the files that datasets have `named`, or that were `read` to load them, into tables and other files."""
     found = {path for path in read if path.suffix != ".py"}
     for definition in (file for file in named if file.suffix == ".py"):
         mentions = Mentions.of([definition], definition.parent)

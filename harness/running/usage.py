@@ -26,7 +26,7 @@ class Usage:
         self._note([PACKAGE, *filter(None, built)], ending="/")
 
     def names(self, paths: Iterable[Path]) -> list[str]:
-        """The names of those paths that lie in the repository."""
+        """The names, from the repository's root, of those paths that lie in it."""
         return sorted(name for path in paths if self.tree and (name := self.tree.name(path)))
 
     def is_dirty(self) -> bool:

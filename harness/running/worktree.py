@@ -20,7 +20,7 @@ _COPIED_BYTES = 2**20
 
 @contextlib.contextmanager
 def checked_out(tree: GitState) -> Iterator[Path]:
-    """Gives the checkout's root. The user's working tree and index are never touched."""
+    """Checks out a revision for the block, and gives its root. The user's working tree and index are never touched."""
     _forget_abandoned(tree.root)
     with contextlib.closing(Scratch()) as scratch:
         root = _mirror(tree.root, scratch.path)
@@ -75,7 +75,7 @@ def replace(name: str, source: GitState | None, original: Path, checkout: Path) 
 
 
 def _mirror(root: Path, place: Path) -> Path:
-    """Rebuilds the folders above the repository out of links, and gives the path in its own place."""
+    """Rebuilds the folders above the repository out of links, and gives the path among them for the checkout."""
     for folder in reversed([root, *root.parents[: _LEVELS - 1]]):
         if folder != folder.parent:
             place.mkdir(exist_ok=True)

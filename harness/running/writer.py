@@ -25,7 +25,7 @@ from harness.scoring.metric import Scores
 
 
 def describe(settings: Settings, suite: Suite, usage: Usage) -> RunInfo:
-    """A run's `run.json`, before any split or job."""
+    """Builds a run's `run.json` as it is before any split or job."""
     return RunInfo(
         format=FORMAT,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -100,7 +100,7 @@ class RunWriter:
         return row
 
     def run(self) -> Run:
-        """The run as it stands."""
+        """A snapshot of the run with the rows that it has so far."""
         with self._lock:
             used, provenance = (dict(sorted(each.items())) for each in (self._usage.used, self._meta.provenance))
             meta = msgspec.structs.replace(self._meta, used=used, provenance=provenance)
@@ -116,7 +116,7 @@ class RunWriter:
                 self._unsaved, self._next_save = False, began + 10 * (time.monotonic() - began)
 
     def _scores(self, job: Job, folder: JobFolder) -> Scores:
-        """The scores of the predictions in a job's folder, where they are kept too."""
+        """Scores the predictions in a job's folder, and keeps the scores there for the next command."""
         metrics = self._meta.datasets[job.repeat.dataset].metrics.values()
         scoring = fingerprint(self._meta.scoring, [metric.definition for metric in metrics])
         if kept := folder.scores(scoring):

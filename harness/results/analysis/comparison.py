@@ -20,7 +20,7 @@ _COSTS = {
 
 
 def compared_rows(a: StoredRun, b: StoredRun, metric: str | None, margin: float) -> list[ComparedRow]:
-    """One for each dataset, adapter and budget of either run. A dataset that lacks `metric` is judged by its own."""
+    """Compares each dataset, adapter and budget of either run. A dataset that lacks `metric` is judged by its own."""
     rows_before, rows_after = RowJobs.all_of(a), RowJobs.all_of(b)
     rows, paired = [], []
     for dataset, info in (a.meta.datasets | b.meta.datasets).items():

@@ -9,7 +9,7 @@ from harness.results.store.schema import IDENTIFYING
 
 
 def differences(a: StoredRun, b: StoredRun, adapters: Sequence[tuple[str, str]]) -> list[str]:
-    """A line for each difference. `adapters` holds the name in each run of those that both have."""
+    """Describes each difference in a line. `adapters` pairs the two names of each adapter that both runs have."""
     settings = (run.meta.settings.pick(*IDENTIFYING, "repeats") for run in (a, b))
     found = [f"Setting {line}." for line in _changes(*settings)]
     for name in (name for name in b.meta.datasets if name in a.meta.datasets):
@@ -46,7 +46,7 @@ def _adapter_changes(a: StoredRun, old: str, b: StoredRun, new: str) -> Iterator
 
 
 def _edited(before: list[dict[str, str]], after: list[dict[str, str]]) -> list[str]:
-    """The names that both sides' fingerprints have, and in which they differ."""
+    """The files or variables that both sides used, but with different fingerprints."""
     then, now = ({name: state for one in side for name, state in one.items()} for side in (before, after))
     return sorted(name for name in then if now.get(name, then[name]) != then[name])
 

@@ -30,7 +30,7 @@ class Gap(StrEnum):
 
 @dataclass
 class ComparedRow:
-    """One adapter on one dataset at one budget, in two runs."""
+    """The comparison of one adapter on one dataset at one budget between two runs."""
 
     dataset: str
     adapter: str
@@ -68,7 +68,7 @@ def exit_status(rows: Sequence[ComparedRow]) -> ExitStatus:
 
 
 def headline(rows: Sequence[ComparedRow]) -> str:
-    """One line: the outcome, and what to do about it."""
+    """States a comparison's outcome, and what to do about it, in one line."""
     match exit_status(rows):
         case ExitStatus.REGRESSED:
             counts = Counter(row.verdict for row in rows if row.verdict in REGRESSIONS)

@@ -11,12 +11,12 @@ from harness.results.store.schema import FAILURES, NO_JOB, SPLITTING, JobRow, St
 
 @dataclass(frozen=True, eq=False)
 class RowJobs:
-    """One adapter on one dataset at one budget, in one run."""
+    """One run's jobs of one adapter on one dataset at one budget."""
 
     run: StoredRun
     dataset: str
     budget: float
-    #: The undisturbed ones, by repeat.
+    #: The undisturbed jobs, by repeat.
     jobs: dict[int, JobRow]
     disturbed: bool
 
@@ -31,7 +31,7 @@ class RowJobs:
 
     @property
     def gap(self) -> str:
-        """Why it lacks results that its run planned, or ""."""
+        """Why the row lacks results that its run planned, or "" if it has them all."""
         unfinished = len(self.jobs) < self.run.meta.settings.repeats
         return Gap.DISTURBED if self.disturbed else Gap.UNFINISHED if unfinished else ""
 
@@ -59,7 +59,7 @@ def pairs(before: RowJobs, after: RowJobs) -> list[tuple[JobRow, JobRow]]:
 
 
 def unpaired(before: RowJobs | None, after: RowJobs | None, metric: str) -> Unpaired | None:
-    """The verdict on a row that is not judged by its pairs of jobs. A new failure comes before any other."""
+    """The verdict on a row that cannot be judged pair by pair, or None if it can. A new failure takes precedence."""
     if after is None:
         return Unpaired("removed", "", "" if before and before.skipped else Gap.MISSING)
     if before is None or before.skipped:

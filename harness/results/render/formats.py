@@ -40,7 +40,7 @@ class Section:
     notes: Sequence[str] = ()
 
     def numeric(self) -> list[bool]:
-        """For each column, whether to align it right."""
+        """Tells for each column whether it holds only numbers, and so is aligned right."""
         return [all(_NUMBER.fullmatch(cell) for cell in column) for column in zip(*self.rows, strict=True)]
 
 

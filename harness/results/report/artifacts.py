@@ -1,4 +1,4 @@
-"""Makes what a job left in its folder fit for the page."""
+"""Shortens and anonymises jobs' logs and descriptions for the report."""
 
 import contextlib
 import getpass

@@ -1,4 +1,4 @@
-"""What all plots share: each adapter's look, the frame, and the way into the page."""
+"""What all plots share: each adapter's look, the axes' style, and the conversion to SVG."""
 
 import io
 import warnings
@@ -53,7 +53,7 @@ def looks(adapters: Iterable[str]) -> Looks:
 
 
 def label(text: str, width: int = 36) -> str:
-    """Short plain text. The cut is in the middle, as variants of one adapter differ at the end."""
+    """Shortens a text for a plot. The cut is in the middle, as variants of one adapter differ at the end."""
     text = " ".join(without_paths(text).split())
     if len(text) > width:
         text = f"{text[: width // 2 - 1]}…{text[-(width // 2) :]}"
@@ -100,7 +100,7 @@ def swatch(look: dict[str, Any]) -> Markup:
 
 
 def svg(axes: Axes, name: str = "") -> Markup:
-    """An element for the page, in which text stays text. The same figure gives the same bytes."""
+    """Renders a figure as inline SVG, in which text stays text. The same figure gives the same bytes."""
     name = name or f"{axes.get_ylabel()} against {axes.get_xlabel()}".replace(r"\$", "$")
     figure, buffer = cast(Figure, axes.figure), io.StringIO()
     with matplotlib.rc_context(_SVG), warnings.catch_warnings():

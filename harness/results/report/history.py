@@ -20,7 +20,7 @@ _SHOWN = 20
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    #: On the x axis.
+    #: The run's label on the x axis.
     name: str
     run: StoredRun
     boards: list[Board]
@@ -48,7 +48,7 @@ def read(run: StoredRun) -> tuple[list[Entry], list[str]]:
 
 
 def panel(run: StoredRun, board: Board, entries: list[Entry], looks: Looks) -> Panel | None:
-    """A board's scores over time. None unless another run has one of its adapters on its dataset and budget."""
+    """Plots a board's scores over time, if another run has one of its adapters on its dataset and budget."""
     found = [
         (entry, other)
         for entry in entries

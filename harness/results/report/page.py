@@ -1,4 +1,4 @@
-"""Puts the tables and plots together."""
+"""Assembles the report's tables and plots into its HTML page."""
 
 from dataclasses import dataclass
 from importlib import resources
@@ -19,7 +19,7 @@ from harness.results.store.folder import StoredRun
 
 @dataclass(frozen=True, eq=False)
 class Chapter:
-    """One dataset at one budget."""
+    """The part of the report about one dataset at one budget."""
 
     board: Board
     leaderboard: Section
@@ -71,5 +71,5 @@ def _panels(
 
 
 def _public(value: object) -> object:
-    """Every text passes through here on its way into the page."""
+    """Removes paths from a text. Every value passes through here on its way into the page."""
     return without_paths(value) if isinstance(value, str) and not isinstance(value, Markup) else value

@@ -88,7 +88,7 @@ def provenance(run: StoredRun, entries: Sequence[Entry]) -> list[Section]:
 
 
 def gaps(run: StoredRun) -> Iterator[str]:
-    """What the reader should not expect to find."""
+    """Warns of what the report lacks, because the run is unfinished or jobs' files are gone."""
     if not run.finished:
         yield f"This run is unfinished: it has {len(run.jobs)} of {counted(run.planned, 'job')}."
     ran = [(job, run.folder_of(job)) for job in run.jobs if job.provenance]

@@ -148,7 +148,7 @@ def _ends(score: Estimate) -> list[float]:
 
 
 def _window(rows: Sequence[Standing], metric: str, more: Sequence[float] = ()) -> tuple[float, float]:
-    """An axis for every split's score. A far wider interval runs off its edge, so as not to squeeze the rest."""
+    """Axis limits that hold every split's score. A far wider interval runs off the edge, not to squeeze the rest."""
     values = np.concatenate([*(one.values[metric] for one in rows), more])
     ends = [*values, *(end for one in rows for end in _ends(one.estimates[metric]))]
     if np.isnan(values).all():

@@ -1,4 +1,4 @@
-"""The validation score against each parameter, for adapters that describe their trials."""
+"""Plots the validation score against each parameter, for adapters that describe their trials."""
 
 import math
 from typing import Any

@@ -54,7 +54,7 @@ class StoredRun:
 
     @property
     def planned(self) -> int:
-        """The number of jobs that it has once it is finished."""
+        """The number of jobs that the run has once it is finished."""
         meta = self.meta
         return len(meta.datasets) * len(meta.adapters) * len(meta.settings.budget) * meta.settings.repeats
 
@@ -69,7 +69,7 @@ class StoredRun:
         return [job for job in self.jobs if job.adapter == adapter]
 
     def provenances(self, jobs: Iterable[JobRow]) -> list[ProvenanceInfo]:
-        """The distinct provenances of those of these jobs that ran."""
+        """The distinct provenances of these jobs. A job that never ran has none."""
         return [self.meta.provenance[key] for key in dict.fromkeys(job.provenance for job in jobs) if key]
 
     def versions(self, jobs: Iterable[JobRow]) -> dict[str, list[str]]:

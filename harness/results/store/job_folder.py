@@ -17,7 +17,7 @@ JOBS = "jobs"
 
 @dataclass(frozen=True)
 class JobFolder:
-    """It appears by one rename, and so whole or not at all."""
+    """The files of one finished job. The folder appears by one rename, and so whole or not at all."""
 
     run: Path
     name: str
@@ -41,7 +41,7 @@ class JobFolder:
         return self.path / "log.txt"
 
     def write(self, record: str, predictions: np.ndarray | None, labels: np.ndarray, log: bytes) -> None:
-        """The test rows' labels are kept with the predictions, so that curves can be drawn without the dataset."""
+        """Writes the folder. The test rows' labels are kept too, so that curves can be drawn without the dataset."""
         partial = self._partial()
         partial.path.mkdir()
         if predictions is not None:
@@ -57,7 +57,7 @@ class JobFolder:
         shutil.copytree(other.path, self._partial().path).rename(self.path)
 
     def record(self) -> Any:
-        """The content of `job.json`, or None."""
+        """The content of `job.json`, or None if that is absent or damaged."""
         return self._json("job.json")
 
     def description(self) -> dict[str, Any] | None:
@@ -74,7 +74,7 @@ class JobFolder:
         return None
 
     def scores(self, scoring: str) -> Any:
-        """What `keep_scores` got for this fingerprint of the scoring code, or None."""
+        """The scores that were kept under this fingerprint of the scoring code, if any."""
         return self._json(f"scores-{scoring}.json")
 
     def keep_scores(self, scoring: str, scores: Any) -> None:

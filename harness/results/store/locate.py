@@ -54,7 +54,7 @@ def find(given: str | Path) -> Path:
 
 
 def best_pair(a: Side, b: Side) -> tuple[Path | None, Path | None]:
-    """The folder of each side's run, if it has one. Of several, the one that asks for the other side's jobs."""
+    """The folder of each side's run, if it has one. Of several, the one most like the other side's is taken."""
     after = _closest(b.runs, a.runs[next(iter(a.runs))]) if a.tree is None else next(iter(b.runs), None)
     if after is None:
         return next(iter(a.runs), None), None
@@ -84,13 +84,13 @@ def outline(info: RunInfo) -> str:
 
 
 def listing() -> str:
-    """All runs, one in a line, for a message."""
+    """Lists all runs, one per line, for an error message."""
     lines = [f"  {folder} ({outline(info)})" for folder, info in all_runs().items()]
     return "\n".join(["Runs:", *lines]) if lines else "There is no run under results/."
 
 
 def _fitting(tree: GitState, working: GitState) -> Infos:
-    """The runs whose files the tree has as they were.
+    """The runs whose used files are unchanged in the tree, the best first.
 
     First come those made with all its code, then those made at the nearest ancestor, then the latest.
     """

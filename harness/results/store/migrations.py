@@ -19,7 +19,7 @@ _FORMAT_1_METRICS = {
 
 
 def info_from_format_1(info: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 described no metrics, and did not record adapters' builds, which were shipped, or what a run used."""
+    """Adds what format 1 did not record: the metrics, adapters' builds, which were shipped, and what a run used."""
     shipped = {path.stem.replace("_", "-") for path in plugins.shipped_adapters()}
     for name, adapter in info["adapters"].items():
         adapter |= {"shipped": name.partition(":")[0].partition("==")[0] in shipped, "builds": {}}
@@ -43,6 +43,6 @@ def info_from_format_1(info: dict[str, Any]) -> dict[str, Any]:
 
 
 def mark_crowded_in_format_1(job: JobRow) -> None:
-    """Format 1 marked no job as disturbed, but did record the share of its cores that a job lost."""
+    """Marks a job as disturbed if it lost too much of its cores. Format 1 recorded that share, but no such mark."""
     if job.ok and job.fit_seconds >= max(2, job.budget / 2) and job.others_cpu > 0.2:
         job.disturbed = "other programs on its cores"

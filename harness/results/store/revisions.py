@@ -33,7 +33,7 @@ def commit_of(revision: str) -> str | None:
 
 
 def paths(*arguments: str | Path) -> list[str]:
-    """What a git command with `-z` lists."""
+    """The entries that a git command with `-z` prints."""
     return (git(*arguments) or "").split("\0")[:-1]
 
 
@@ -76,7 +76,7 @@ class GitState:
         return fingerprint({name: blob for name, blob in self.blobs.items() if self._is_code(name)})
 
     def name(self, path: Path) -> str | None:
-        """A path's name, or None if it lies outside the repository or in an environment."""
+        """A path's name from the repository's root, or None if it lies outside or in an environment."""
         inside = path.is_relative_to(self.root) and not any(part.endswith("-packages") for part in path.parts)
         return str(path.relative_to(self.root)) if inside else None
 
