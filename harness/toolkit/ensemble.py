@@ -37,7 +37,7 @@ class Ensemble(Adapter):
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         self.fitted = dict(self.members())
-        tuned_for = context.metric
+        tuned_for = context.metric if y.max() == 1 else "logloss"
         self._metric = self.objective or tuned_for
         context = replace(context, budget=0.97 * context.budget, metric=self._metric)
         members = list(self.fitted.values())

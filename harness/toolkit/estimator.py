@@ -81,9 +81,9 @@ class SklearnAdapter(Adapter):
         self._dropped = 0
         #: Unlike that of the contexts that the hooks get, this stays the same throughout.
         self.budget = context.budget
+        self._metric = context.metric if self._classes == 2 else "logloss"
         # The slack is for a solver's last step, which it cannot interrupt.
-        context = replace(context, budget=0.97 * context.budget)
-        self._metric = context.metric
+        context = replace(context, budget=0.97 * context.budget, metric=self._metric)
         with threadpool_limits(context.cores):
             if len(self._fixed) == len(self.space):
                 fit, self._tuning = self._grow({}, X, y, context), "none: no parameter is free"

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from harness import privacy
 from harness.data import from_table
 from harness.data.download import TIMEOUT, Unavailable, data_folder, offline
 from harness.data.sources.source import Source
@@ -27,7 +28,8 @@ class OpenML(Source):
     def tasks(self, options: TableOptions, name: str | None = None) -> Iterator[Task]:
         frame, target, source = _fetch(self.given.removeprefix("openml:"))
         options = replace(options, target=options.target or target)
-        yield from_table.to_task(name or self.given, RawTable(frame.rename(columns=str)), options, source)
+        task = from_table.to_task(self.given, RawTable(frame.rename(columns=str)), options, source)
+        yield replace(task, name=privacy.without_paths(name or task.name))
 
 
 def _fetch(number: str) -> tuple[pd.DataFrame, str | None, str]:
