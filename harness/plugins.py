@@ -47,9 +47,8 @@ def kinds_of(base: Any) -> list[Any]:
 def defines(path: Path, function: str) -> bool:
     """Whether a file defines a function of this name, read without running the file."""
     try:
-        return any(
-            isinstance(one, ast.FunctionDef) and one.name == function for one in ast.parse(path.read_bytes()).body
-        )
+        statements = ast.parse(path.read_bytes()).body
+        return any(isinstance(one, ast.FunctionDef) and one.name == function for one in statements)
     except SyntaxError:
         return False
 

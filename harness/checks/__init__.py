@@ -48,7 +48,7 @@ class _Trial:
 
     def aucs(self) -> list[float]:
         """The AUC of each class's column. An adapter that says it does not learn, like `constant`, has none."""
-        y, first = self.table.test_labels, self.probabilities()[0]
+        y, first = self.table.y[-TEST_ROWS:], self.probabilities()[0]
         learns = self.outcome.report.description.get("learns", True)
         return [roc_auc_score(y == code, first[:, code]) for code in np.unique(y)] if learns else []
 

@@ -22,10 +22,6 @@ class Sample:
     y: np.ndarray
     groups: np.ndarray | None = None
 
-    @property
-    def test_labels(self) -> np.ndarray:
-        return self.y[-TEST_ROWS:]
-
     def job_data(self) -> JobData:
         """The job's rows. It asks for each test row twice, the second time in reverse order."""
         train, test = np.split(np.arange(len(self.y)), [-TEST_ROWS])

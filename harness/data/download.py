@@ -103,9 +103,8 @@ def _reason(error: Exception) -> str:
     import requests
 
     if _is_certificate(error):
-        return (
-            f"the server's certificate is not valid: {str(error).rpartition('verify failed: ')[2].partition(' (')[0]}"
-        )
+        detail = str(error).rpartition("verify failed: ")[2].partition(" (")[0]
+        return f"the server's certificate is not valid: {detail}"
     if isinstance(error, requests.Timeout) or "timed out" in str(error):
         return "the server did not answer in time"
     if isinstance(error, requests.exceptions.ProxyError | requests.exceptions.SSLError):

@@ -31,10 +31,8 @@ def to_task(name: str, table: RawTable, options: TableOptions, source: str) -> T
         f"target {options.target!r}, {described}."
     )
     notes = [summary, *task.notes]
-    numbers = task.X.select_dtypes("number").items()
-    serial = (
-        name for name, values in numbers if name not in task.dates and like_serial_dates(values.dropna().to_numpy())
-    )
+    numbers = task.X.select_dtypes("number").drop(columns=list(task.dates))
+    serial = (column for column, values in numbers.items() if like_serial_dates(values.dropna().to_numpy()))
     if doubtful := [task.origins[name] for name in serial if task.origins[name] not in options.kinds]:
         notes.append(f"Read as numbers, but may be a spreadsheet's dates: {quoted(doubtful)}. If so: --kinds NAME=date")
     if empty := [task.origins[column] for column, values in task.X.items() if values.isna().all()]:
@@ -80,26 +78,21 @@ def _dataset(table: RawTable, options: TableOptions, source: str) -> tuple[Datas
 
 def with_options(name: str, dataset: Dataset, options: TableOptions, screen: bool = True) -> Task:
     """The task of a dataset that is defined in code, with what the user says about its columns, classes and metric."""
+    moved = [column for column in (options.group, options.rank_within, *options.drop) if column is not None]
     with naming(name):
-        dataset = _changed(dataset, options)
-    return prepare(name, dataset, screen, keep=options.kinds)
-
-
-def _changed(dataset: Dataset, options: TableOptions) -> Dataset:
-    X, moved = dataset.X, [name for name in (options.group, options.rank_within, *options.drop) if name is not None]
-    if (moved or options.kinds) and isinstance(X, pd.DataFrame):
-        X = X.rename(columns=str)
-        for column in (column for column in (*moved, *options.kinds) if column not in X.columns):
-            raise unknown("column", column, X.columns)
-        dataset = replace(
-            dataset,
-            X=assign_kinds(X.drop(columns=moved), options)[0],
-            groups=dataset.groups if options.group is None else X[options.group],
-            lists=dataset.lists if options.rank_within is None else X[options.rank_within],
-            roles={name: role for name, role in dataset.roles.items() if str(name) not in moved},
-        )
-    if options.positive is not None:
-        if dataset.truth is not None:
-            raise UserError("A simulation has its own positive class. Leave out --positive.")
-        dataset = replace(dataset, positive=options.positive)
-    return replace(dataset, metric=options.metric or dataset.metric)
+        if (moved or options.kinds) and isinstance(dataset.X, pd.DataFrame):
+            X = dataset.X.rename(columns=str)
+            for column in (column for column in (*moved, *options.kinds) if column not in X.columns):
+                raise unknown("column", column, X.columns)
+            dataset = replace(
+                dataset,
+                X=assign_kinds(X.drop(columns=moved), options)[0],
+                groups=dataset.groups if options.group is None else X[options.group],
+                lists=dataset.lists if options.rank_within is None else X[options.rank_within],
+                roles={column: role for column, role in dataset.roles.items() if str(column) not in moved},
+            )
+        if options.positive is not None:
+            if dataset.truth is not None:
+                raise UserError("A simulation has its own positive class. Leave out --positive.")
+            dataset = replace(dataset, positive=options.positive)
+    return prepare(name, replace(dataset, metric=options.metric or dataset.metric), screen, keep=options.kinds)

@@ -10,11 +10,10 @@ from harness.data import copies as repeats
 from harness.data import leakage
 from harness.data.dataset import Dataset
 from harness.data.rows import RowData
-from harness.data.targets.target import Target, encode
+from harness.data.targets.target import encode
 from harness.data.task import Task
 from harness.errors import UserError, naming, unknown
 from harness.scoring import metric
-from harness.scoring.metric import Metric
 from harness.tables.columns import canonical, quoted, safe_names
 from harness.tables.kinds import Reading, assign_kinds
 from harness.tables.limits import check_shape
@@ -70,7 +69,11 @@ def _prepare(name: str, dataset: Dataset, screen: bool, keep: Collection[str]) -
     if lists is not None and lists.max() + 1 == len(y):
         raise UserError("Every list has a single row, so there is nothing to rank. Choose the column that rows share.")
 
-    main = _main_metric(dataset.metric or target.main_metric(lists is not None), target)
+    main = metric.find(dataset.metric or target.main_metric(lists is not None))
+    if target.kind not in main.tasks:
+        raise UserError(
+            f"{main.name} needs two classes, but the target has {len(target.classes)}. Choose another --metric."
+        )
     if leaks := leakage.leaks(X, strata, copies if groups is None else groups) if screen else []:
         warnings.append(
             f"Suspected leak: the label can be read almost without error from {quoted(map(origins.get, leaks))}. "
@@ -94,15 +97,6 @@ def _prepare(name: str, dataset: Dataset, screen: bool, keep: Collection[str]) -
         ids=ids,
         reading=reading,
     )
-
-
-def _main_metric(spec: str, target: Target) -> Metric:
-    found = metric.find(spec)
-    if target.kind not in found.tasks:
-        raise UserError(
-            f"{found.name} needs two classes, but the target has {len(target.classes)}. Choose another --metric."
-        )
-    return found
 
 
 def group_codes(values: pd.Series) -> np.ndarray:

@@ -62,9 +62,8 @@ class TableOptions:
         for kind in self.kinds.values():
             if kind not in KINDS:
                 raise unknown("column kind", kind, KINDS)
-        if self.header not in (None, "none") and not (
-            str(self.header).isdecimal() and 0 < int(str(self.header)) <= 100
-        ):
+        line = str(self.header)
+        if self.header not in (None, "none") and not (line.isdecimal() and 0 < int(line) <= 100):
             raise UserError(f"--header must be none or a line's number up to 100, not {self.header!r}.")
         if self.decimal not in (None, ".", ","):
             raise UserError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")

@@ -148,9 +148,8 @@ def _workbook(path: Path, options: TableOptions, wanted: Collection[str]) -> tup
         if len(fitting) > 1:
             raise UserError(f"Several sheets of {path.name} could be meant: {quoted(fitting)}. Give one with --sheet.")
         cells = book.parse(fitting[0], header=None, dtype=object, na_filter=False)
-    names, count = delimited.names_in(
-        cells[: delimited.HEAD_ROWS].map(spell).to_numpy().tolist(), wanted, options.header
-    )
+    first_rows = cells[: delimited.HEAD_ROWS].map(spell).to_numpy().tolist()
+    names, count = delimited.names_in(first_rows, wanted, options.header)
     body = pd.DataFrame(np.frompyfunc(_trimmed, 1, 1)(cells.to_numpy()[count:]), dtype=object)
     return body.set_axis(names, axis=1), fitting[0], max(0, count - 1)
 

@@ -54,9 +54,8 @@ def grow(
         started, rows = time.monotonic(), sample(y, size, context.seed)
         result = make(rows)
         # Encoding and fitting each hold a few copies of their result's bytes.
-        return Sampled(
-            result, rows, time.monotonic() - started, len(rows) * context.memory_mb * 2**20 / 5 / size_of(result)
-        )
+        most_rows = len(rows) * context.memory_mb * 2**20 / 5 / size_of(result)
+        return Sampled(result, rows, time.monotonic() - started, most_rows)
 
     allowance, sizes = portion(context, share), [len(y)]
     while sizes[-1] >= 4 * first_rows:

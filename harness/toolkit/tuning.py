@@ -95,8 +95,8 @@ def tune(
         return max([trials[0], *affordable], key=assured_gain)
 
     def result(stopped: Literal["settled", "trial limit", "clock"]) -> Search:
-        chosen = winner() if trials else None
-        return Search(trials, None if chosen is None or chosen is trials[0] else chosen.params, stopped, dropped)
+        chosen = winner()
+        return Search(trials, None if chosen is trials[0] else chosen.params, stopped, dropped)
 
     def behind(y: np.ndarray, probabilities: np.ndarray) -> bool:
         # A standard error means little with few rows of a second class.
@@ -109,7 +109,7 @@ def tune(
 
     first = evaluate(build, defaults, folds, without(context, CAUTION * refit_seconds))
     if first is None:
-        return result("clock")
+        return Search([], None, "clock")
     trials.append(first)
     best, stale = first.score.sign * first.score.value, 0
     with suppress(ValueError, TypeError):  # Defaults outside the space still compete, but cannot guide the sampler.

@@ -25,11 +25,10 @@ class Defined(Source):
     is_table = False
 
     def suits(self) -> bool:
-        if not isinstance(self.given, str) or (
-            Path(self.given).suffix not in ("", ".py") and Path(self.given).is_file()
-        ):
+        if not isinstance(self.given, str):
             return False
-        return bool(self.files())
+        is_table_file = Path(self.given).suffix not in ("", ".py") and Path(self.given).is_file()
+        return not is_table_file and bool(self.files())
 
     def files(self) -> list[Path]:
         name = plugins.parse(self.given)[0]

@@ -39,9 +39,8 @@ class Frame(Source):
         return isinstance(self.given, pd.DataFrame)
 
     def tasks(self, options: TableOptions, name: str | None = None) -> Iterator[Task]:
-        yield from_table.to_task(
-            name or "table", reading.RawTable(self.given.rename(columns=str)), options, "DataFrame"
-        )
+        table = reading.RawTable(self.given.rename(columns=str))
+        yield from_table.to_task(name or "table", table, options, "DataFrame")
 
 
 class GivenDataset(Source):

@@ -91,11 +91,8 @@ def _encode(labels: pd.Series, positive: Any) -> Encoded:
     if not np.isnan(values).any():
         classes = [classes[i] for i in np.argsort(values, kind="stable")]
         numbered = values.min() in (0, 1) and np.ptp(values) < 1.1 * len(values)
-        if (
-            not declared
-            and len(values) > 2
-            and ((values != values.round()).any() or (len(values) > 20 and not numbered))
-        ):
+        continuous = (values != values.round()).any() or (len(values) > 20 and not numbered)
+        if continuous and not declared and len(values) > 2:
             raise UserError(
                 f"The target looks continuous: it has {len(values):,} distinct numbers from {classes[0]} to "
                 f"{classes[-1]}. {_REMEDY} If they are classes, give the target the kind 'category'."
