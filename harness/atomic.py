@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def write(path: Path, content: bytes | str) -> None:
-    """The file has either its old content or all of the new."""
+    """Writes a file so that it has either its old content or all of the new."""
     data = content.encode() if isinstance(content, str) else content
     if path.is_file() and path.read_bytes() == data:
         return

@@ -37,5 +37,5 @@ def signature(path: str | Path) -> str:
 
 
 def signature_of(status: os.stat_result) -> str:
-    """The time of the last change of status is in it, since no program can set that back."""
+    """The `signature` of a file's status. It includes the time of the last change, which no program can set back."""
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"

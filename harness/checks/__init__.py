@@ -114,7 +114,7 @@ NAMES = tuple(_CHECKS)
 
 
 def check(adapter: str | Path, names: Sequence[str] = NAMES, budget: float = BUDGET) -> Iterator[Result]:
-    """`adapter` is as for `--adapters`. Gives each result as soon as it is known."""
+    """Runs checks on an adapter, named as for `--adapters`, and yields each result as soon as it is known."""
     for name in set(names) - set(NAMES):
         raise unknown("check", name, NAMES)
     spec, limits = adapters.resolve_one(str(adapter)), Limits(budget, grace=10)
@@ -134,7 +134,7 @@ def check(adapter: str | Path, names: Sequence[str] = NAMES, budget: float = BUD
 
 
 def assert_passes(adapter: str | Path, *names: str, budget: float = BUDGET) -> None:
-    """Runs the named checks, or all of them."""
+    """Runs the named checks, or all of them, and raises an `AssertionError` if any fails."""
     failed = [result for result in check(adapter, names or NAMES, budget) if result.status == "failed"]
     if failed:
         raise AssertionError("\n".join([*(f"{one.name}: {one.message}" for one in failed), failed[0].log]))

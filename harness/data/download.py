@@ -22,7 +22,7 @@ class Unavailable(UserError):
 
 
 def data_folder() -> Path:
-    """Holds one subfolder per dataset."""
+    """The folder where data is kept, with one subfolder per dataset."""
     from platformdirs import user_cache_path
 
     given = os.environ.get("HARNESS_DATA")
@@ -89,7 +89,7 @@ class Archive:
                     file.replace(folder / member)
 
     def _place(self, folder: Path, member: str) -> Path:
-        """A user may put a file straight into the folder, unless two members have its name."""
+        """A member's path. A user may put its file straight into the folder, unless two members have that name."""
         flat = folder / PurePosixPath(member).name
         alone = [PurePosixPath(other).name for other in self.members].count(flat.name) == 1
         return flat if alone and flat.is_file() else folder / member

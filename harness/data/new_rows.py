@@ -49,7 +49,7 @@ def read(task: Task, path: Path, options: TableOptions) -> NewRows:
 def conform(
     task: Task, ids: pd.DataFrame, table: reading.RawTable, lists: Any, options: TableOptions, path: Path
 ) -> NewRows:
-    """The task decides each column's kind, never the new rows. A category that it has not seen becomes unknown."""
+    """Gives new rows the task's columns and kinds. A category that the task has not seen becomes unknown."""
     frame = table.frame.rename(columns=str)
     if absent := [name for name in task.origins.values() if name not in frame.columns]:
         raise UserError(f"{path.name} lacks columns that {task.name} has: {quoted(absent, 10)}. Add them.")

@@ -21,7 +21,7 @@ from harness.tables.options import TableOptions
 
 
 def prepare(name: str, dataset: Dataset, screen: bool = True, keep: Collection[str] = ()) -> Task:
-    """Raises a `UserError` if the dataset cannot be benchmarked.
+    """Makes a task of a dataset, or raises a `UserError` if it cannot be benchmarked.
 
     With `screen`, it looks for leaks, and leaves out the columns that look like ids unless it is to `keep` them.
     """

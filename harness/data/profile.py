@@ -17,7 +17,7 @@ _CORRELATED_COLUMNS = 2_000
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """Columns go by the names they came with."""
+    """A summary of a task's rows, classes and columns. Columns go by the names they came with."""
 
     rows: int
     #: Label to number of rows. With two classes, the positive one is last.
@@ -60,7 +60,7 @@ def profile(task: Task) -> Profile:
 
 
 def _correlated(X: pd.DataFrame) -> pd.DataFrame:
-    """Over the rows that have both values. `DataFrame.corr` does the same, but takes minutes on a wide table."""
+    """The strongly correlated pairs, over rows with both values. `DataFrame.corr` takes minutes on a wide table."""
     ranks = X.sample(min(len(X), _CORRELATED_ROWS), random_state=0).rank()
     known = ranks.notna().to_numpy(np.float64)
     values = (ranks - ranks.mean()).fillna(0).to_numpy(np.float64)

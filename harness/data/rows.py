@@ -16,7 +16,7 @@ _CODES = ("groups", "lists", "copies")
 
 @dataclass(frozen=True, eq=False)
 class RowData:
-    """The fields are those of `Dataset`, with labels, groups, lists and copies as integer codes."""
+    """The parts of a `Dataset` that have one entry per row, with labels, groups, lists and copies as integer codes."""
 
     X: pd.DataFrame
     y: np.ndarray
@@ -67,7 +67,7 @@ def take_frame(frame: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
 
 
 def write_frame(frame: pd.DataFrame, folder: Path) -> None:
-    """Floats go as whole arrays: Arrow converts column by column, which takes a third of a second on a wide table."""
+    """Writes a frame to a new folder. Floats go as whole arrays: Arrow takes a third of a second on a wide table."""
     formats = np.array([dtype.name if dtype in (np.float32, np.float64) else "arrow" for dtype in frame.dtypes])
     folder.mkdir()
     (folder / "columns.json").write_text(json.dumps(dict(zip(frame.columns, formats, strict=True))))

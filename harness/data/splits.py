@@ -10,7 +10,7 @@ from harness.fingerprint import fingerprint
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Row numbers, each side in a shuffled order: a file's own order often gives the labels away."""
+    """The training and test row numbers. A holdout shuffles both: a file's own order often gives the labels away."""
 
     train: np.ndarray
     test: np.ndarray

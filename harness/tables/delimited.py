@@ -139,7 +139,7 @@ def _fit(head: list[str], delimiter: str, wanted: Collection[str]) -> tuple[int,
 
 
 def _check_quotes(path: Path, encoding: str, delimiter: str, skipped: int) -> None:
-    """A cell with a line break may be a stray quote that has swallowed the rows below it."""
+    """Refuses a stray quote, which would swallow the rows below it into one cell with line breaks."""
     with _text(path, encoding) as file:
         reader = csv.reader(islice(file, skipped, None), delimiter=delimiter, strict=True)
         done = 0

@@ -45,18 +45,18 @@ class _Cells:
 
     @cached_property
     def values(self) -> pd.Series:
-        """Without those that stand for a gap."""
+        """The distinct strings, without those that stand for a gap."""
         return self._all[self._filled]
 
     @cached_property
     def readings(self) -> dict[str, np.ndarray]:
-        """As numbers, under each decimal mark."""
+        """The values as numbers, under each decimal mark."""
         point = parsing.numbers(self.values, ".")
         return {".": point, ",": parsing.numbers(self.values, ",") if self._may_use_comma else point}
 
     @property
     def _may_use_comma(self) -> bool:
-        """A cell that was a number all along, as in a workbook, is spelt with a point here."""
+        """Whether the decimal mark may be a comma. A workbook's true numbers are spelt with a point here."""
         held = [] if self.column.dtype != object else self.column.dropna().unique()
         if any(not isinstance(value, str) and "." in spell(value) for value in held):
             return False
@@ -79,7 +79,7 @@ class _Cells:
         return parsing.durations(self.values)
 
     def spread(self, parsed: np.ndarray) -> np.ndarray:
-        """From one entry per value to one per row."""
+        """Expands an array with one entry per value to one entry per row."""
         full = np.full(len(self._filled) + 1, None, dtype=parsed.dtype)
         full[np.flatnonzero(self._filled)] = parsed
         return full[self.category.codes]
@@ -183,7 +183,7 @@ def _numbers(cells: _Cells, given: str | None, shown: set[str], usual: str | Non
 
 
 def _dates(cells: _Cells, given: str | None, known: str) -> tuple[str, np.ndarray]:
-    """Their format, and the dates. Of two formats, the one that begins as the `known` one does is taken."""
+    """A column's date format and its dates. Of two formats, the one that begins as the `known` one does is taken."""
     if cells.values.empty:
         return "", np.array([], dtype="datetime64[us]")
     found = parsing.dates(cells.values, given)

@@ -18,7 +18,7 @@ def check_bytes(name: str, size: int) -> None:
 
 
 def check_shape(rows: int, columns: int) -> None:
-    """Raises a `UserError` beyond the limits."""
+    """Raises a `UserError` if a table has too many columns, rows or cells."""
     for count, limit, unit in (
         (columns, MAX_COLUMNS, "columns"),
         (rows, MAX_ROWS, "rows"),

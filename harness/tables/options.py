@@ -24,7 +24,7 @@ def _kinds(given: Any) -> Mapping[str, str]:
 
 @dataclass(frozen=True)
 class TableOptions:
-    """Columns go by their names in the file. A dataset defined in code has no use for those that read a file."""
+    """The options for a table's columns, by their names in the file, and for reading that file if there is one."""
 
     target: Annotated[str | None, Option("COLUMN", "the labels")] = None
     positive: Annotated[str | None, Option("LABEL", "of two classes (1 or true if present, else the rarer)")] = None
@@ -54,7 +54,7 @@ class TableOptions:
         return tuple(name for name in (self.target, self.group, self.rank_within) if name is not None)
 
     def within(self, columns: Collection[str]) -> "TableOptions":
-        """Without the groups, lists and dropped columns that are not among these."""
+        """A copy without the group, list and dropped columns that are not among `columns`."""
         group, lists = (name if name in columns else None for name in (self.group, self.rank_within))
         return replace(self, group=group, rank_within=lists, drop=tuple(name for name in self.drop if name in columns))
 

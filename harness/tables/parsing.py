@@ -85,7 +85,7 @@ def like_dates(values: pd.Series) -> np.ndarray:
 
 
 def durations(values: pd.Series) -> np.ndarray | None:
-    """In days, if all the strings are spans of time such as `2 days 03:04:05`, `3:04:05` or `PT3H`."""
+    """The strings as numbers of days, if all are spans of time such as `2 days 03:04:05`, `3:04:05` or `PT3H`."""
     if values.empty or not matches(values[:1], _DURATION).all() or not matches(values, _DURATION).all():
         return None
     days = pd.to_timedelta(values.astype(object), errors="coerce") / pd.Timedelta(days=1)
@@ -93,7 +93,7 @@ def durations(values: pd.Series) -> np.ndarray | None:
 
 
 def like_serial_dates(numbers: np.ndarray) -> bool:
-    """Whether all could be a spreadsheet's counts of days, for the years 1982 to 2050."""
+    """Whether all the numbers could be a spreadsheet's counts of days, for the years 1982 to 2050."""
     return bool(len(numbers)) and bool(((numbers >= 30_000) & (numbers <= 55_000)).all())
 
 

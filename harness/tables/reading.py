@@ -50,12 +50,12 @@ class RawTable:
 
 
 def stem(path: Path) -> str:
-    """`sales` for `sales.csv.gz`."""
+    """A file's name without its format and compression: `sales` for `sales.csv.gz`."""
     return _unpacked(path).stem
 
 
 def read(path: Path, options: TableOptions, wanted: Collection[str]) -> RawTable:
-    """`wanted` are names expected in the header, by which the sheet, the header and the delimiter are found."""
+    """Reads a table file. The sheet, the header and the delimiter are found by the `wanted` column names."""
     if not path.is_file():
         raise UserError(f"{path} is a folder. Name a table file." if path.is_dir() else f"There is no file {path}.")
     suffix, delimiter, above = _unpacked(path).suffix.lower(), None, 0
@@ -159,7 +159,7 @@ def _trimmed(cell: Any) -> Any:
 
 
 def _tidy(frame: pd.DataFrame) -> tuple[pd.DataFrame, int]:
-    """Without blank rows, blank margins and the headers of files pasted end to end, which it counts."""
+    """Drops blank rows, blank margins and the headers of files pasted end to end, and counts those headers."""
     names = [" ".join(str(name).split()) if "\n" in str(name) else str(name).strip() for name in frame.columns]
     filled = frame.notna().to_numpy(dtype=bool)
     kept = [i for i, name in enumerate(names) if name or filled[:, i].any()]

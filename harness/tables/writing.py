@@ -9,7 +9,7 @@ _FORMULA = r"(?='*[=+\-@\t\r])"
 
 
 def to_csv(values: pd.DataFrame, header: bool = True) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it. A negative number does not."""
+    """The table as CSV, with an apostrophe before text that a spreadsheet would run as a formula. Numbers get none."""
 
     def guard(cell: object) -> object:
         plain = not isinstance(cell, str) or re.fullmatch(r"[-+]?\d+(\.\d+)?", cell)

@@ -10,7 +10,7 @@ PENALTIES = (0.0, 0.1, 1.0, 10.0, 100.0, 1000.0)
 
 
 def merit(metric: str, y: np.ndarray, probabilities: np.ndarray) -> float:
-    """More is better. The metric is "auc", "logloss", or "kappa" of the most probable class."""
+    """A score for which more is better. The metric is "auc", "logloss", or "kappa" of the most probable class."""
     if metric == "kappa":
         return kappa(y, np.eye(probabilities.shape[1])[probabilities.argmax(axis=1)])
     found = score(metric, y, probabilities)

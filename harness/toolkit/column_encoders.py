@@ -85,7 +85,7 @@ class Levels:
 
 
 class OneHot:
-    """One sparse column per level."""
+    """Encodes a category as one sparse column per level."""
 
     def __init__(self, levels: Levels) -> None:
         self.levels = levels
@@ -98,7 +98,7 @@ class OneHot:
 
 
 class Rates:
-    """For many levels: the log of each class's smoothed rate over its prior, and the log of the level's count."""
+    """Encodes each of many levels as the log of each class's smoothed rate over its prior, and the log of its count."""
 
     #: Imagined rows at the prior, added to every level.
     SMOOTHING = 20
@@ -123,7 +123,7 @@ class Rates:
         return self.table[self.levels(column)]
 
     def _count(self, numbers: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """Rows by level and class, with an empty last line for the unseen level."""
+        """Counts the rows by level and class, with an empty last line for the unseen level."""
         classes = len(self.prior)
         cells = numbers.astype(np.int64) * classes + y
         return np.bincount(cells, minlength=(self.levels.count + 1) * classes).reshape(-1, classes)

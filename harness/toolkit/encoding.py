@@ -14,7 +14,7 @@ from harness.toolkit.validation import folds
 
 @dataclass(eq=False)
 class Encoder:
-    """Learns from the rows given to `fit_transform`, and from no others."""
+    """Encodes a table as a matrix of finite numbers. It learns only from the rows given to `fit_transform`."""
 
     #: A category column with more levels becomes out-of-fold class rates. None: one-hot, however many there are.
     max_levels: int | None = 32
@@ -26,7 +26,7 @@ class Encoder:
     dense: bool = False
 
     def fit_transform(self, X: pd.DataFrame, y: np.ndarray, groups: np.ndarray | None = None, seed: int = 0) -> Matrix:
-        """Not the same as `transform` on these rows: class rates come from other groups than a row's own."""
+        """Learns and encodes the training rows. Unlike in `transform`, a row's class rates come from other groups."""
         numeric = X.dtypes.map(pd.api.types.is_numeric_dtype).to_numpy(dtype=bool)
         self._numeric, self._numbers = X.columns[numeric], Numbers()
         self._others: dict[str, OneHot | Rates | Words] = {}

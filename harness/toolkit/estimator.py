@@ -59,7 +59,7 @@ class SklearnAdapter(Adapter):
     first_rows = FIRST_ROWS
 
     def __init__(self, **fixed: Any) -> None:
-        """Any parameter in `space` can be given, which fixes it."""
+        """Takes any parameter in `space`, which is then fixed instead of tuned."""
         own = {name for cls in type(self).__mro__ for name in inspect.getfullargspec(cls).args[1:]}
         for name in fixed.keys() - self.space.keys():
             raise unknown("parameter", name, {*own, *self.space})

@@ -53,7 +53,7 @@ class Preparation(Encoder):
 
 
 class PreparedAdapter(SklearnAdapter):
-    """Tunes for log loss, on one of the preparations."""
+    """An adapter that tunes for log loss, on one of the preparations."""
 
     preparation = "basic"
 
@@ -73,7 +73,7 @@ class PreparedAdapter(SklearnAdapter):
 
 
 def _correlation(matrix: np.ndarray) -> np.ndarray:
-    """A constant column correlates with nothing, itself included."""
+    """The columns' correlation matrix. A constant column correlates with nothing, itself included."""
     scaled = StandardScaler().fit_transform(matrix)
     return scaled.T @ scaled / len(scaled)
 

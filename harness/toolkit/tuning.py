@@ -163,7 +163,7 @@ def evaluate(
 
 
 def fit_model(model: Any, X: Matrix, y: np.ndarray, groups: np.ndarray | None) -> Any:
-    """An estimator that validates within its own `fit`, as for early stopping, asks for the groups by name."""
+    """Fits a model, and passes the groups if its `fit` takes them, as one that validates for early stopping does."""
     return model.fit(X, y, groups=groups) if has_fit_parameter(model, "groups") else model.fit(X, y)
 
 

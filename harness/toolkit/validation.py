@@ -65,7 +65,7 @@ class Score:
 
 
 def score(metric: str, y: np.ndarray, probabilities: np.ndarray) -> Score:
-    """The metric is "logloss", or "auc", which needs rows of both of two classes."""
+    """Scores held-out probabilities by "logloss", or by "auc", which needs rows of both of two classes."""
     if metric == "logloss":
         losses = -np.log(np.maximum(probabilities[np.arange(len(y)), y], np.finfo(float).eps))
         return Score(float(losses.mean()), -1, (losses - losses.mean()) / len(y))

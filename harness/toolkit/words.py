@@ -9,7 +9,7 @@ WORD = r"[\w\u0300-\u036f\u0900-\u0963\u0970-\u0eff\u1000-\u109f\u1780-\u17ff]+"
 
 
 def spaced(text: str) -> str:
-    """With each run of such a script replaced by its overlapping pairs of characters, which stand in for its words."""
+    """Replaces each run of a script without spaces by its overlapping character pairs, which stand in for words."""
 
     def pairs(run: re.Match[str]) -> str:
         return f" {' '.join(run[0][start : start + 2] for start in range(max(1, len(run[0]) - 1)))} "
@@ -18,5 +18,5 @@ def spaced(text: str) -> str:
 
 
 def lower_and_spaced(text: str) -> str:
-    """A `preprocessor` for scikit-learn's vectorizers."""
+    """The `spaced` text in lower case, as a `preprocessor` for scikit-learn's vectorizers."""
     return spaced(text.lower())

@@ -21,7 +21,7 @@ class Resampling(ABC):
 
     @abstractmethod
     def suits(self) -> bool:
-        """Whether the task and the options ask for this way."""
+        """Whether the task and the options ask for this kind of split."""
 
     @abstractmethod
     def split(self, repeat: int) -> Split:
@@ -29,6 +29,6 @@ class Resampling(ABC):
 
 
 def choose(task: Task, seed: int, test_size: float, kind: str) -> Resampling:
-    """The first way that suits the task."""
+    """The first kind of resampling that suits the task."""
     offered = (one(task, seed, test_size, kind) for one in plugins.kinds_of(Resampling))
     return next(one for one in offered if one.suits())

@@ -18,5 +18,5 @@ def resolve(given: Any) -> Source:
 
 
 def load(given: Any, options: TableOptions = _NO_OPTIONS) -> Task:
-    """The first task of a source. Nothing is ever substituted."""
+    """Loads the first task of a source. No simulation stands in for a named dataset whose files are absent."""
     return next(resolve(given).tasks(options))

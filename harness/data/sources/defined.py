@@ -72,7 +72,7 @@ class Defined(Source):
 
 
 class DefaultSuite(Source):
-    """A simulation stands in, under its own name, for a dataset whose files cannot be had."""
+    """The default datasets. A simulation stands in, under its own name, for one whose files cannot be had."""
 
     is_table = False
 

@@ -34,7 +34,7 @@ class Source(ABC):
         return []
 
     def for_prediction(self, options: TableOptions) -> Task:
-        """Its first task. The options may name columns that only the new rows have."""
+        """Loads the task that `predict` trains on. The options may name columns that only the new rows have."""
         return next(self.tasks(options))
 
     def load_new(self, task: Task, path: Path, options: TableOptions) -> new_rows.NewRows:

@@ -20,7 +20,7 @@ _REMEDY = "The harness benchmarks classification: choose another target, or cut 
 
 @dataclass(frozen=True)
 class Classes(Target):
-    """With two classes, the positive one is the second."""
+    """A classification target. With two classes, the positive one is the second."""
 
     classes: tuple[str, ...]
     fallback = True

@@ -29,16 +29,16 @@ class Target(ABC):
     @classmethod
     @abstractmethod
     def encode(cls, labels: pd.Series, positive: Any) -> Encoded | None:
-        """None if the labels are not of this kind. Raises a `UserError` if they are, but cannot be used."""
+        """Encodes labels of this kind, and returns None for others. Raises a `UserError` if they cannot be used."""
 
     @property
     @abstractmethod
     def kind(self) -> str:
-        """Its name in `Metric.tasks` and in a stored run."""
+        """The target's name in `Metric.tasks` and in a stored run."""
 
     @abstractmethod
     def main_metric(self, has_lists: bool) -> str:
-        """What ranks a dataset that names no metric."""
+        """The name of the metric that ranks a dataset which names none."""
 
     @abstractmethod
     def objective(self, metric: Metric) -> str:
