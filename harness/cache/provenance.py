@@ -15,7 +15,7 @@ EVERY_MODULE = "*"
 #: The files that feed a worker, or that it loads before its trace begins.
 WORKER_FILES = (
     *("__init__", "adapter", "errors", "fingerprint", "locations", "worker/*"),
-    *("data/__init__", "data/download", "data/rows", "execution/slot"),
+    *("data/__init__", "data/download", "data/rows", "cache/variables", "execution/slot"),
 )
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from harness.data.rows import RowData
 from harness.data.targets.target import Target
-from harness.scoring.metric import Metric, Truth
+from harness.scoring.metric import Metric, Truth, objective
 from harness.tables.kinds import Reading
 
 
@@ -40,6 +40,10 @@ class Task:
     @property
     def y(self) -> np.ndarray:
         return self.rows.y
+
+    @property
+    def objective(self) -> str:
+        return objective(self.target.kind, self.metric.objective)
 
     def kept_whole(self, split: str) -> np.ndarray | None:
         """The groups that a split of this kind ("grouped" or "random") must not cut."""

@@ -70,7 +70,7 @@ class JobData:
     def of(cls, task: Task, train: np.ndarray, groups: np.ndarray | None, test: pd.DataFrame, seed: int) -> "JobData":
         """`groups` are those that the split kept whole, for all of the task's rows."""
         training = dataclasses.replace(task.rows, groups=groups, copies=None, truth=None).take(train)
-        facts = handover.TaskFacts(task.target.objective(task.metric), task.roles, task.dates)
+        facts = handover.TaskFacts(task.objective, task.roles, task.dates)
         return cls(training, test, seed, task.target, facts)
 
 

@@ -82,7 +82,7 @@ def repeats(tasks: TaskShelf, meta: RunInfo, settings: Settings) -> Iterator[Rep
             info.splits[number:] = [grading.of_split(task, split)]
         seed, together = (settings.seed * 1000 + number) % 2**30, b"" if groups is None else groups.tobytes()
         inputs = fingerprint(info.labels, info.features, together, split.fingerprint, seed)
-        yield Repeat(name, number, seed, task.target.objective(task.metric), inputs, partial(load, name, number))
+        yield Repeat(name, number, seed, task.objective, inputs, partial(load, name, number))
 
 
 def jobs(repeats: Iterable[Repeat], adapters: Sequence[AdapterSpec], settings: Settings) -> list[Job]:

@@ -78,3 +78,8 @@ def score(metrics: Iterable[Metric], truth: Truth, predictions: np.ndarray) -> S
             values[metric.name] = round(float(metric.function(truth, predictions, **metric.parameters)), 10) + 0.0
     reason = f"the test rows hold only one class, which leaves {', '.join(undefined)} undefined"
     return Scores(values, reason if undefined else "")
+
+
+def objective(task: str, nearest: str) -> str:
+    """What adapters optimise for a kind of target, given the objective that is nearest to the ranking metric."""
+    return "logloss" if task == "multiclass" else nearest

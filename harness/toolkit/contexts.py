@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from harness.adapter import Context
+from harness.scoring.metric import objective
 
 
 def within(context: Context, seconds: float) -> Context:
@@ -30,3 +31,8 @@ def groups_of(context: Context, rows: np.ndarray) -> np.ndarray | None:
 def on_rows(context: Context, rows: np.ndarray) -> Context:
     """The context for validating within some of the training rows."""
     return replace(context, groups=groups_of(context, rows), lists=None, side=None)
+
+
+def suited(context: Context, y: np.ndarray) -> Context:
+    """The context with an objective that suits these labels, which one that was made by hand may lack."""
+    return replace(context, metric=objective("multiclass" if y.max() > 1 else "binary", context.metric))

@@ -12,7 +12,7 @@ import pandas as pd
 from harness.adapter import Adapter, Context
 from harness.data.splits import Split
 from harness.toolkit.blending import merit
-from harness.toolkit.contexts import on_rows, within
+from harness.toolkit.contexts import on_rows, suited, within
 from harness.toolkit.estimator import SklearnAdapter
 from harness.toolkit.validation import folds, sample
 
@@ -37,7 +37,7 @@ class Ensemble(Adapter):
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         self.fitted = dict(self.members())
-        tuned_for = context.metric if y.max() == 1 else "logloss"
+        tuned_for = suited(context, y).metric
         self._metric = self.objective or tuned_for
         context = replace(context, budget=0.97 * context.budget, metric=self._metric)
         members = list(self.fitted.values())

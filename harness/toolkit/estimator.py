@@ -19,7 +19,7 @@ from harness.adapter import Adapter, Context
 from harness.data.splits import Split
 from harness.errors import unknown
 from harness.toolkit.column_encoders import Matrix
-from harness.toolkit.contexts import groups_of, without
+from harness.toolkit.contexts import groups_of, suited, without
 from harness.toolkit.encoding import Encoder
 from harness.toolkit.growth import CAUTION, FIRST_ROWS, Sampled, grow
 from harness.toolkit.tuning import Fold, Search, cut_short, fit_model, tune
@@ -81,7 +81,7 @@ class SklearnAdapter(Adapter):
         self._dropped = 0
         #: Unlike that of the contexts that the hooks get, this stays the same throughout.
         self.budget = context.budget
-        self._metric = context.metric if self._classes == 2 else "logloss"
+        self._metric = suited(context, y).metric
         # The slack is for a solver's last step, which it cannot interrupt.
         context = replace(context, budget=0.97 * context.budget, metric=self._metric)
         with threadpool_limits(context.cores):

@@ -7,6 +7,7 @@ import pandas as pd
 
 from harness.adapter import Context
 from harness.data.splits import Split, deal, holdout
+from harness.scoring.metrics.losses import log_losses
 
 
 def validation_split(y: np.ndarray, context: Context, size: float = 0.2) -> Split:
@@ -67,7 +68,7 @@ class Score:
 def score(metric: str, y: np.ndarray, probabilities: np.ndarray) -> Score:
     """Scores held-out probabilities by "logloss", or by "auc", which needs rows of both of two classes."""
     if metric == "logloss":
-        losses = -np.log(np.maximum(probabilities[np.arange(len(y)), y], np.finfo(float).eps))
+        losses = log_losses(y, probabilities, least=float(np.finfo(float).eps))
         return Score(float(losses.mean()), -1, (losses - losses.mean()) / len(y))
     if metric != "auc" or probabilities.shape[1] != 2 or y.min() == y.max():
         raise ValueError(f"Cannot score {metric!r} here: use 'logloss', or 'auc' on rows of exactly two classes.")

@@ -8,7 +8,6 @@ import pandas as pd
 
 from harness.data.targets.target import Encoded, Target
 from harness.errors import UserError, unknown
-from harness.scoring.metric import Metric
 from harness.tables import parsing
 from harness.tables.columns import as_category, quoted, spell
 from harness.tables.limits import MAX_CLASSES
@@ -37,9 +36,6 @@ class Classes(Target):
 
     def main_metric(self, has_lists: bool) -> str:
         return "map" if has_lists else "auc" if self.kind == "binary" else "kappa"
-
-    def objective(self, metric: Metric) -> str:
-        return metric.objective if self.kind == "binary" else "logloss"
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         return y

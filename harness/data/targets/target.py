@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from harness import plugins
-from harness.scoring.metric import Metric
 
 
 class Encoded(NamedTuple):
@@ -39,10 +38,6 @@ class Target(ABC):
     @abstractmethod
     def main_metric(self, has_lists: bool) -> str:
         """The name of the metric that ranks a dataset which names none."""
-
-    @abstractmethod
-    def objective(self, metric: Metric) -> str:
-        """What adapters optimise when this metric ranks them."""
 
     @abstractmethod
     def strata(self, y: np.ndarray) -> np.ndarray:

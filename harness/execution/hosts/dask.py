@@ -5,6 +5,7 @@ Each job is sent to one named worker, since Dask would start one on each thread 
 
 import contextlib
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -59,6 +60,7 @@ class Cluster(Host):
         self._options = JobOptions(cores=self.cores, memory=self.memory_mb)
         if not self.lanes():
             cores, memory = max(workers.values())
+            self.close()
             raise UserError(
                 f"No worker has room for a job: the largest has {cores} core(s) and {memory} MB. "
                 "Lower --cores or --memory, or start workers with more threads."
@@ -158,6 +160,7 @@ class Cluster(Host):
                 with contextlib.suppress(_Lost):
                     yield self._call(worker, function, *arguments)
                     answers += 1
+            time.sleep(0 if answers else 1)
 
     def _call(self, worker: str, function: Callable[..., Any], *arguments: Any) -> Any:
         future = None

@@ -5,9 +5,9 @@ import numpy as np
 from harness.scoring.metric import Metric, Truth
 
 
-def log_losses(y: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    """Each row's log loss, with probabilities clipped at 1e-15."""
-    return -np.log(np.clip(probabilities[np.arange(len(y)), y], 1e-15, 1))
+def log_losses(y: np.ndarray, probabilities: np.ndarray, least: float = 1e-15) -> np.ndarray:
+    """Each row's log loss, with probabilities clipped at `least`."""
+    return -np.log(np.clip(probabilities[np.arange(len(y)), y], least, 1))
 
 
 def _log_loss(truth: Truth, probabilities: np.ndarray) -> float:
