@@ -14,6 +14,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+#: The method that predicts each kind of task.
+PREDICTORS = {"binary": "predict_proba", "multiclass": "predict_proba", "regression": "predict"}
+#: Begins the reason for a skip that is due to the kind of task. Such a row is no gap in a comparison.
+UNSUITED = "is not made for"
+
+
 class Skip(Exception):
     """Raised by an adapter that cannot run on this machine or this data. The message gives the reason and remedy."""
 
@@ -22,8 +28,8 @@ class Skip(Exception):
 class Context:
     """What a job may use, and what is known about its training rows.
 
-    `groups`, `lists` and `side` have one entry per training row. They are None where the dataset has none, and in
-    `Adapter.start`, which sees no data.
+    `groups`, `lists`, `side`, `weights` and `times` have one entry per training row. They are None where the dataset
+    has none, and in `Adapter.start`, which sees no data.
     """
 
     budget: float
@@ -31,8 +37,8 @@ class Context:
     cores: int
     memory_mb: int
     workdir: Path
-    #: The objective, "auc" or "logloss": the nearest to the metric that ranks the dataset. With more than two classes
-    #: it is always "logloss".
+    #: The objective that is nearest to the metric which ranks the dataset: "auc" or "logloss" with two classes,
+    #: "logloss" with more, and "rmse" or "mae" for numbers.
     metric: str = "auc"
     #: Rows with one code must stay on one side of any inner validation split.
     groups: np.ndarray | None = None
@@ -43,6 +49,13 @@ class Context:
     #: Column name to role, such as "item" or "context".
     roles: Mapping[str, str] = field(default_factory=dict)
     started: float = field(default_factory=time.monotonic)
+    #: "binary", "multiclass" or "regression".
+    task: str = "binary"
+    #: How much each row counts, in fitting and in the scores. All are above 0.
+    weights: np.ndarray | None = None
+    #: Each row's time as a number, which for dates counts days since 1970. The test rows come later, so an inner
+    #: validation must test on later rows than it trains on. The rows are not sorted.
+    times: np.ndarray | None = None
 
     def seconds_left(self) -> float:
         """The budget's remainder, which is negative once it is overrun."""
@@ -52,8 +65,9 @@ class Context:
 class Adapter(ABC):
     """A learner under test. The constructor's arguments are its parameters.
 
-    Each job builds one in a process of its own and calls `require`, `start`, `fit`, `predict_proba`, `describe` and
-    `stop`, in that order. Only `fit` counts against the budget.
+    Each job builds one in a process of its own and calls `require`, `start`, `fit`, `predict_proba` or `predict`,
+    `describe` and `stop`, in that order. Only `fit` counts against the budget. An adapter defines `predict_proba`,
+    `predict` or both, and is skipped on the tasks that need the one it lacks.
     """
 
     #: Whether it gets dates as `datetime64`. Otherwise they count days since 1970, and the calendar parts that vary
@@ -68,17 +82,22 @@ class Adapter(ABC):
 
     @abstractmethod
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
-        """Learns the codes 0 to k-1 in `y`, and returns before `context.seconds_left()` reaches zero."""
+        """Learns `y`, which holds the codes 0 to k-1 or floats, before `context.seconds_left()` reaches zero."""
 
-    @abstractmethod
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
-        """Returns one row per input row and one column per code."""
+        """For classes: returns one row per input row and one column per code."""
+        raise NotImplementedError
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        """For regression: returns one number per input row."""
+        raise NotImplementedError
 
     def describe(self) -> Mapping[str, Any]:
         """What was built, as JSON-like values.
 
         The report reads `model` (a line of text), `metric` (what was really optimised) and `trials` (a list of
-        `{"params": {...}, "score": ...}`), and lists any other key.
+        `{"params": {...}, "score": ...}`), and lists any other key. `weighted` says whether the fit used
+        `context.weights`. Without that key, an adapter that read them is taken to have used them.
         """
         return {}
 

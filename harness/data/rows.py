@@ -16,7 +16,7 @@ _CODES = ("groups", "lists", "copies")
 
 @dataclass(frozen=True, eq=False)
 class RowData:
-    """The parts of a `Dataset` that have one entry per row, with labels, groups, lists and copies as integer codes."""
+    """The parts of a `Dataset` that have one entry per row, with classes, groups, lists and copies as codes."""
 
     X: pd.DataFrame
     y: np.ndarray
@@ -26,6 +26,11 @@ class RowData:
     copies: np.ndarray | None = None
     side: pd.DataFrame | None = None
     truth: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    #: Numbers, which for dates count days since 1970.
+    times: np.ndarray | None = None
+    #: The repeat that tests each row, or -1 for a row that always trains.
+    folds: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> Self:
         """These rows, with a new index and new codes, so that nothing shows where a row stood in its file."""

@@ -55,6 +55,12 @@ def holdout(y: np.ndarray, groups: np.ndarray | None, test_size: float, seed: in
     return Split(train=rows[~in_test], test=rows[in_test])
 
 
+def number_strata(y: np.ndarray) -> np.ndarray:
+    """Codes that cut numbers into up to 10 bands of about equal size, with at least 20 rows in each on average."""
+    bands = int(np.clip(len(y) // 20, 1, 10))
+    return np.unique(np.searchsorted(np.quantile(y, np.arange(1, bands) / bands), y), return_inverse=True)[1]
+
+
 def deal(y: np.ndarray, group: np.ndarray, turns: np.ndarray, counts: np.ndarray, seed: int) -> np.ndarray:
     """Each group code's fold. Groups take the folds in `turns`, those of the class with the least count first."""
     sizes = np.bincount(group)

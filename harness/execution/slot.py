@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from harness.adapter import PREDICTORS
 from harness.cache import variables
 from harness.cache.adapter_spec import AdapterSpec
 from harness.cache.environment import Interpreter
@@ -69,8 +70,8 @@ class JobData:
     @classmethod
     def of(cls, task: Task, train: np.ndarray, groups: np.ndarray | None, test: pd.DataFrame, seed: int) -> "JobData":
         """`groups` are those that the split kept whole, for all of the task's rows."""
-        training = dataclasses.replace(task.rows, groups=groups, copies=None, truth=None).take(train)
-        facts = handover.TaskFacts(task.objective, task.roles, task.dates)
+        training = dataclasses.replace(task.rows, groups=groups, copies=None, truth=None, folds=None).take(train)
+        facts = handover.TaskFacts(task.target.kind, task.objective, task.roles, task.dates)
         return cls(training, test, seed, task.target, facts)
 
 
@@ -251,9 +252,11 @@ class _Warden:
 
 def _collect(folder: Path, data: JobData | None, report: JobStatus, trace: list[Access]) -> Outcome:
     predictions = np.load(folder / PREDICTIONS) if report.status == "ok" and data else None
-    if data and predictions is not None and (fault := data.target.fault(predictions, len(data.test))):
-        report = dataclasses.replace(report, status="invalid", message=f"predict_proba() returned {fault}", detail="")
-        predictions = None
+    if data and predictions is not None:
+        predictions = data.target.shaped(predictions)
+        if fault := data.target.fault(predictions, len(data.test)):
+            message = f"{PREDICTORS[data.facts.task]}() returned {fault}"
+            report, predictions = dataclasses.replace(report, status="invalid", message=message, detail=""), None
     return Outcome(report, predictions, _read(folder / LOG), trace)
 
 

@@ -82,4 +82,5 @@ def score(metrics: Iterable[Metric], truth: Truth, predictions: np.ndarray) -> S
 
 def objective(task: str, nearest: str) -> str:
     """What adapters optimise for a kind of target, given the objective that is nearest to the ranking metric."""
-    return "logloss" if task == "multiclass" else nearest
+    supported = {"binary": ("auc", "logloss"), "multiclass": ("logloss",), "regression": ("rmse", "mae")}[task]
+    return nearest if nearest in supported else supported[0]

@@ -14,8 +14,9 @@ from harness.worker.protocol import TEST_ROWS
 
 @dataclass(frozen=True)
 class TaskFacts:
-    """What `fit` is told besides the training rows."""
+    """What an adapter is told besides the training rows."""
 
+    task: str = "binary"
     objective: str = "auc"
     roles: Mapping[str, str] = field(default_factory=dict)
     #: The columns that count days since 1970.
@@ -27,8 +28,12 @@ def write_training(folder: Path, rows: RowData, facts: TaskFacts) -> None:
     (folder / "facts.json").write_text(json.dumps(asdict(facts)))
 
 
-def read_training(folder: Path) -> tuple[RowData, TaskFacts]:
-    return RowData.load(folder / "train"), TaskFacts(**json.loads((folder / "facts.json").read_text()))
+def read_facts(folder: Path) -> TaskFacts:
+    return TaskFacts(**json.loads((folder / "facts.json").read_text()))
+
+
+def read_training(folder: Path) -> RowData:
+    return RowData.load(folder / "train")
 
 
 def write_test(folder: Path, X: pd.DataFrame) -> None:

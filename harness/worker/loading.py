@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from harness.adapter import Adapter, Skip
+from harness.adapter import PREDICTORS, Adapter, Skip
 from harness.errors import UserError, unknown
 from harness.locations import BUILT_IN, is_checkout
 
@@ -83,6 +83,9 @@ def _only_adapter(module: ModuleType) -> type[Adapter]:
     if len(leaves) != 1:
         names = ", ".join(sorted(cls.__name__ for cls in leaves)) or "none"
         raise UserError(f"Its file must define one subclass of harness.Adapter, and defines {names}.")
-    if lacking := sorted(leaves[0].__abstractmethods__):
+    lacking = sorted(leaves[0].__abstractmethods__)
+    if all(getattr(leaves[0], method) is getattr(Adapter, method) for method in PREDICTORS.values()):
+        lacking.append("predict_proba (for classes) or predict (for numbers)")
+    if lacking:
         raise UserError(f"Its class {leaves[0].__name__} must define {' and '.join(lacking)}.")
     return leaves[0]

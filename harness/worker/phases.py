@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from harness.adapter import Adapter, Context, Skip
+from harness.adapter import PREDICTORS, UNSUITED, Adapter, Skip
 from harness.errors import UserError
 from harness.worker import children, handover
 from harness.worker.dates import DateColumns
 from harness.worker.loading import build
 from harness.worker.protocol import PREDICTIONS, JobRequest
+from harness.worker.weights import WatchedContext
 
 Tell = Callable[..., None]
 
@@ -56,20 +57,27 @@ def perform(request: JobRequest, tell: Tell) -> None:
 
 def _fit_and_predict(adapter: Adapter, request: JobRequest, tell: Tell) -> None:
     folder = Path(request.folder)
-    context = Context(request.budget, request.seed, len(request.cores), request.memory_mb, workdir=Path.cwd())
+    facts = handover.read_facts(folder)
+    method = PREDICTORS[facts.task]
+    if getattr(type(adapter), method) is getattr(Adapter, method):
+        kind = "regression" if facts.task == "regression" else "classification"
+        raise Skip(f"{UNSUITED} {kind}: it defines no {method}()")
+    resources = request.budget, request.seed, len(request.cores), request.memory_mb, Path.cwd()
+    context = WatchedContext(*resources, metric=facts.objective, task=facts.task)
     tell(phase="start")
     adapter.start(context)
 
     tell(phase="read")
-    training, facts = handover.read_training(folder)
+    training = handover.read_training(folder)
     dates = DateColumns(training.X, facts.dates, adapter.takes_dates)
     X = dates.present(training.X)
     context = dataclasses.replace(
         context,
-        metric=facts.objective,
         groups=training.groups,
         lists=training.lists,
         side=training.side,
+        weights=training.weights,
+        times=training.times,
         roles=facts.roles,
         started=time.monotonic(),
     )
@@ -77,21 +85,22 @@ def _fit_and_predict(adapter: Adapter, request: JobRequest, tell: Tell) -> None:
     adapter.fit(X, training.y, context)
 
     tell(phase="wait")
+    tell(ignored_weights=training.weights is not None and not WatchedContext.weights_read)
     X = dates.present(handover.await_test(folder))
     tell(phase="predict")
-    predictions = adapter.predict_proba(X)
+    predictions = getattr(adapter, method)(X)
     tell(phase="finish")
-    np.save(folder / PREDICTIONS, _as_numbers(predictions))
+    np.save(folder / PREDICTIONS, _as_numbers(predictions, method))
 
 
-def _as_numbers(predictions: Any) -> np.ndarray:
+def _as_numbers(predictions: Any, method: str) -> np.ndarray:
     """The predictions as floats. The harness checks their shape and values, which depend on the kind of target."""
     if predictions is None:
-        raise Invalid("None")
+        raise Invalid(f"{method}() returned None")
     try:
         return np.asarray(predictions, dtype=np.float64)
     except (TypeError, ValueError):
-        raise Invalid("hard labels or other values that are not numbers") from None
+        raise Invalid(f"{method}() returned hard labels or other values that are not numbers") from None
 
 
 def _failure(error: BaseException, request: JobRequest) -> dict[str, str]:
@@ -105,7 +114,7 @@ def _failure(error: BaseException, request: JobRequest) -> dict[str, str]:
                 reason = reason.replace(quoted, type(cause).__name__) if len(quoted) > 2 else reason
             return {"status": "skipped", "message": reason, "detail": str(error)}
         case Invalid():
-            return {"status": "invalid", "message": f"predict_proba() returned {error}"}
+            return {"status": "invalid", "message": str(error)}
         case UserError() if request.probe:
             return {"status": "refused", "message": str(error)}
         case SystemExit():

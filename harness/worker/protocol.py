@@ -78,6 +78,8 @@ class JobStatus:
     others_cpu: float = 0.0
     #: Whether the platform could hold the job to its cores.
     pinned: bool = False
+    #: Whether the rows had weights, and `fit` never read them.
+    ignored_weights: bool = False
 
     @property
     def full_message(self) -> str:

@@ -47,6 +47,10 @@ class Target(ABC):
     def constant(self, y: np.ndarray) -> np.ndarray:
         """One row's prediction by a model that has seen these labels and no features."""
 
+    def shaped(self, predictions: np.ndarray) -> np.ndarray:
+        """An adapter's predictions in the shape that is stored, if they came in another that means the same."""
+        return predictions
+
     @abstractmethod
     def fault(self, predictions: np.ndarray, rows: int) -> str | None:
         """What makes an adapter's predictions for so many rows unusable, if anything. Nothing is repaired."""
