@@ -7,6 +7,7 @@ import numpy as np
 
 from harness.adapter import Context
 from harness.scoring.metric import objective
+from harness.toolkit.validation import is_continuous
 
 
 def within(context: Context, seconds: float) -> Context:
@@ -24,15 +25,22 @@ def portion(context: Context, share: float) -> Context:
     return without(context, (1 - share) * max(0.0, context.seconds_left()))
 
 
+def take(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
+    """These rows' entries of an array that a dataset may lack."""
+    return None if values is None else values[rows]
+
+
 def groups_of(context: Context, rows: np.ndarray) -> np.ndarray | None:
-    return None if context.groups is None else context.groups[rows]
+    return take(context.groups, rows)
 
 
 def on_rows(context: Context, rows: np.ndarray) -> Context:
-    """The context for validating within some of the training rows."""
-    return replace(context, groups=groups_of(context, rows), lists=None, side=None)
+    """The context for fitting or validating within some of the training rows, with their groups, weights and times."""
+    weights, times = take(context.weights, rows), take(context.times, rows)
+    return replace(context, groups=groups_of(context, rows), weights=weights, times=times, lists=None, side=None)
 
 
 def suited(context: Context, y: np.ndarray) -> Context:
-    """The context with an objective that suits these labels, which one that was made by hand may lack."""
-    return replace(context, metric=objective("multiclass" if y.max() > 1 else "binary", context.metric))
+    """The context with the task and an objective that suit these labels, which one that was made by hand may lack."""
+    task = "regression" if is_continuous(y) else "multiclass" if y.max() > 1 else "binary"
+    return replace(context, task=task, metric=objective(task, context.metric))
