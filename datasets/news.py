@@ -1,7 +1,9 @@
 """Will an article be shared more than 3,400 times? UCI Online News Popularity."""
 
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from pyarrow import csv
 
@@ -26,6 +28,12 @@ def missing(folder: Path) -> str | None:
 
 
 def load(folder: Path, threshold: int = 3400) -> Dataset:
+    articles = with_shares(folder)
+    return replace(articles, y=(np.asarray(articles.y) > threshold).astype(int), metric="auc")
+
+
+def with_shares(folder: Path) -> Dataset:
+    """The articles, each labelled with its number of shares."""
     (path,) = ARCHIVE.fetch(folder)
     try:
         table = csv.read_csv(path).to_pandas().rename(columns=str.strip)
@@ -38,8 +46,7 @@ def load(folder: Path, threshold: int = 3400) -> Dataset:
     partial = f", partial copy ({len(X):,} of {ROWS:,} rows)" if len(X) < ROWS else ""
     return Dataset(
         X=X,
-        y=(shares > threshold).astype(int),
-        metric="auc",
+        y=shares,
         copies=pd.util.hash_pandas_object(X, index=False),
         source=f"UCI Online News Popularity{partial}",
     )

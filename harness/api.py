@@ -6,7 +6,6 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.errors import unknown
 from harness.options import Option
 
 if TYPE_CHECKING:
@@ -15,7 +14,8 @@ if TYPE_CHECKING:
     from harness.results.comparison import Comparison
     from harness.results.run import Run
 
-MARGIN = Option("SIZE", "the least change that counts (0.002)", float, lambda size: 0 <= size < math.inf, "0 or more")
+_MARGIN = "the least change that counts; of an error or a cost, as a share of it (0.002)"
+MARGIN = Option("SIZE", _MARGIN, float, lambda size: 0 <= size < math.inf, "0 or more")
 
 
 def run(datasets: Any = None, adapters: Any = None, **options: Any) -> Run:
@@ -45,7 +45,7 @@ def load_scores(run: str | Path | None = None) -> pd.DataFrame:
 def compare(
     a: Run | str | Path,
     b: Run | str | Path | None = None,
-    metric: str | None = None,
+    metric: Any = None,
     margin: float | str = 0.002,
     run_missing: bool = False,
 ) -> Comparison:
@@ -53,13 +53,13 @@ def compare(
 
     With `run_missing`, a side's run is first made on this machine if there is none that can be compared.
     """
+    from harness.data import own_metric
     from harness.results.comparison import Comparison, existing_pair
     from harness.results.store.locate import Side
 
     least, sides = MARGIN.read("margin", margin), (Side.of(a), Side.of(b))
-    known = {name for side in sides for info in side.runs.values() for name in info.metrics}
-    if metric and known and metric not in known:
-        raise unknown("metric", metric, known)
+    if metric and not any(metric in info.metrics for side in sides for info in side.runs.values()):
+        own_metric.find(metric)  # A misspelt name is refused before any run is made.
     if not run_missing:
         return Comparison(*existing_pair(*sides), metric, least)
     from harness.running import missing

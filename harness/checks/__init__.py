@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import r2_score, roc_auc_score
 
 from harness.checks import samples
 from harness.checks.samples import TEST_ROWS, Sample
@@ -28,7 +28,7 @@ BUDGET = 3.0
 @dataclass(frozen=True)
 class Result:
     name: str
-    #: "passed", "failed", or "skipped" where the adapter raised `Skip`.
+    #: "passed", "failed", or "skipped" where the adapter does not claim what is checked.
     status: str
     #: What went wrong, and what to change.
     message: str = ""
@@ -41,19 +41,25 @@ class _Trial:
     outcome: Outcome
     budget: float
 
-    def probabilities(self) -> tuple[np.ndarray, np.ndarray]:
+    def predictions(self) -> tuple[np.ndarray, np.ndarray]:
         """The predictions for the test rows in their order, and for the same rows when they came reversed."""
         assert self.outcome.predictions is not None
         return self.outcome.predictions[:TEST_ROWS], self.outcome.predictions[TEST_ROWS:][::-1]
 
     def aucs(self) -> list[float]:
         """The AUC of each class's column. An adapter that says it does not learn, like `constant`, has none."""
-        y, first = self.table.y[-TEST_ROWS:], self.probabilities()[0]
-        learns = self.outcome.report.description.get("learns", True)
-        return [roc_auc_score(y == code, first[:, code]) for code in np.unique(y)] if learns else []
+        y, first = self.table.y[-TEST_ROWS:], self.predictions()[0]
+        return [roc_auc_score(y == code, first[:, code]) for code in np.unique(y)] if self.learns else []
+
+    @property
+    def learns(self) -> bool:
+        return bool(self.outcome.report.description.get("learns", True))
 
 
 def _learns(trial: _Trial) -> str | None:
+    if trial.table.y.dtype.kind == "f":
+        r2 = r2_score(trial.table.y[-TEST_ROWS:], trial.predictions()[0])
+        return f"R² is {r2:.2f} on an easy table, where 0.5 is needed." if trial.learns and r2 < 0.5 else None
     worst = min(trial.aucs(), default=1)
     return f"A class has AUC {worst:.2f} on an easy table, where 0.75 is needed." if worst < 0.75 else None
 
@@ -64,8 +70,9 @@ def _keeps_order(trial: _Trial) -> str | None:
 
 
 def _ignores_row_order(trial: _Trial) -> str | None:
-    gap = np.abs(np.subtract(*trial.probabilities())).max()
-    return f"A row's probability moved by {gap:.2g} when the row stood elsewhere." if gap > 1e-4 else None
+    gap = np.abs(np.subtract(*trial.predictions())).max()
+    moved = gap > 1e-4 * np.ptp(trial.table.y)
+    return f"A row's prediction moved by {gap:.2g} when the row stood elsewhere." if moved else None
 
 
 def _keeps_budget(trial: _Trial) -> str | None:
@@ -74,6 +81,7 @@ def _keeps_budget(trial: _Trial) -> str | None:
 
 
 _WATCH_THE_CLOCK = "Pass context.seconds_left() to the framework, and leave time for any refit."
+_USE_THE_WEIGHTS = 'Pass context.weights to the fit and its validation, or have describe() give "weighted": False.'
 #: Each check's table, its test, and what to change if it fails.
 _CHECKS: dict[str, tuple[samples.Maker, Callable[[_Trial], str | None], str]] = {
     "easy-signal": (
@@ -109,6 +117,13 @@ _CHECKS: dict[str, tuple[samples.Maker, Callable[[_Trial], str | None], str]] = 
     ),
     "text": (samples.text, _learns, "Encode or drop the columns of dtype string, which can have missing values."),
     "budget": (samples.slow, _keeps_budget, _WATCH_THE_CLOCK),
+    "times": (samples.weighted, lambda trial: None, "Accept context.times, which is unsorted and has ties."),
+    "weights": (samples.weighted, _learns, _USE_THE_WEIGHTS),
+    "regression": (samples.numbers, _learns, "Return one number per row from predict(), on the scale of y."),
+    "regression-order": (samples.numbers, _ignores_row_order, "Predict each row on its own in predict()."),
+    "regression-gaps": (samples.numbers_with_gaps, _learns, "Accept missing values, unseen categories and text."),
+    "regression-weights": (samples.weighted_numbers, _learns, _USE_THE_WEIGHTS),
+    "regression-budget": (samples.slow_numbers, _keeps_budget, _WATCH_THE_CLOCK),
 }
 NAMES = tuple(_CHECKS)
 
@@ -149,5 +164,7 @@ def _judge(name: str, trial: _Trial) -> Result:
         late = report.status == "timeout" and "predict" not in report.seconds and "fit" in report.seconds
         message = f"{report.status}: {report.full_message.rstrip('.')}. {_WATCH_THE_CLOCK if late else advice}"
         return Result(name, "failed", message, trial.outcome.log_tail())
+    if advice is _USE_THE_WEIGHTS and not report.used_weights:
+        return Result(name, "skipped", "It ignores the weights, and a leaderboard marks it for that.")
     fault = test(trial)
     return Result(name, "failed", f"{fault} {advice}") if fault else Result(name, "passed")

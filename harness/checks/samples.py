@@ -1,7 +1,7 @@
-"""Small awkward tables. In each, a number and a category both give the class away, so either is enough."""
+"""Small awkward tables. In each, a number and a category both give the label away, so either is enough."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -21,11 +21,13 @@ class Sample:
     X: pd.DataFrame
     y: np.ndarray
     groups: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    times: np.ndarray | None = None
 
     def job_data(self) -> JobData:
         """The job's rows. It asks for each test row twice, the second time in reverse order."""
         train, test = np.split(np.arange(len(self.y)), [-TEST_ROWS])
-        task = prepare("sample", Dataset(self.X, self.y), screen=False)
+        task = prepare("sample", Dataset(self.X, self.y, weights=self.weights, times=self.times), screen=False)
         return JobData.of(task, train, self.groups, take_frame(task.X, np.r_[test, test[::-1]]), seed=0)
 
 
@@ -94,6 +96,38 @@ def slow() -> Sample:
     noise = pd.DataFrame(np.random.RandomState(2).normal(size=(6000, 20))).add_prefix("noise")
     flipped = np.random.RandomState(3).rand(6000) < 0.2
     return Sample(pd.concat([table.X, noise], axis=1), table.y ^ flipped)
+
+
+def weighted() -> Sample:
+    """Most training rows have the wrong label, and next to no weight. The rows have times too, in tens."""
+    table = plain(840)
+    row = np.arange(len(table.y))
+    wrong = (row % 5 < 3) & (row < len(row) - TEST_ROWS)
+    times = np.r_[np.random.RandomState(4).permutation(row[:-TEST_ROWS]), row[-TEST_ROWS:]] // 10
+    return Sample(table.X, table.y ^ wrong, weights=np.where(wrong, 0.01, 1 + row % 3), times=times)
+
+
+def _as_numbers(table: Sample) -> Sample:
+    """The sample with a target that lies far from 0, and varies by far more than 1."""
+    return replace(table, y=5000 + 1000 * table.y + np.random.RandomState(5).normal(0, 100, len(table.y)))
+
+
+def numbers() -> Sample:
+    return _as_numbers(plain())
+
+
+def numbers_with_gaps() -> Sample:
+    table = unknown_values()
+    table.X["colour"], table.X["note"] = unseen_categories().X["colour"], text().X["note"]
+    return _as_numbers(table)
+
+
+def weighted_numbers() -> Sample:
+    return _as_numbers(weighted())
+
+
+def slow_numbers() -> Sample:
+    return _as_numbers(slow())
 
 
 Maker = Callable[[], Sample]

@@ -27,7 +27,7 @@ def check(adapter: str, budget: float) -> int:
 
     results = []
     for result in checks.check(adapter, budget=budget):
-        print(f"{result.status:<8}{result.name:<19}{result.message}".rstrip(), flush=True)
+        print(f"{result.status:<8}{result.name:<20}{result.message}".rstrip(), flush=True)
         results.append(result)
     statuses = [result.status for result in results]
     print(", ".join(f"{statuses.count(status)} {status}" for status in ("passed", "failed", "skipped")))

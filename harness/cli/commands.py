@@ -34,11 +34,17 @@ def run(**options: Any) -> int:
 
 
 @command()
-def leaderboard(run: WhichRun = "", /, *, format: Literal["markdown", "csv", "json", "latex"] = "markdown") -> None:
+def leaderboard(
+    run: WhichRun = "",
+    /,
+    *,
+    metric: Annotated[str, Parameter(help="to rerank by, as for run (each dataset's main one)", metavar="NAME")] = "",
+    format: Literal["markdown", "csv", "json", "latex"] = "markdown",
+) -> None:
     """Print a run's leaderboard again."""
     found = api.load_run(run or None)
     notice(f"Run: {found.folder}")
-    print(found.leaderboard(format), end="")
+    print(found.leaderboard(format, metric), end="")
 
 
 @command()

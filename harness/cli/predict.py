@@ -37,21 +37,21 @@ def predict(
     spec, source = adapters.resolve_one(adapter), sources.resolve(dataset)
     write_submission = source.submission_writer() if submission else None
     task = source.for_prediction(reading)
-    if cut is not None and len(task.target.classes) > 2:
-        raise UserError(f"--threshold needs two classes, and {task.name} has {len(task.target.classes)}.")
+    if cut is not None and task.target.kind != "binary":
+        raise UserError(f"--threshold needs two classes, and {task.name} has {len(task.target.classes) or 'none'}.")
     new = source.load_new(task, Path(input).expanduser(), reading)
     for line in (*task.notes, *task.warnings, *new_rows.surprises(task, new.X)):
         notice(f"{task.name}: {line}")
 
-    notice(f"Fitting {spec.name} on {counted(len(task.y), 'row')} within {budget:g} s")
+    notice(f"Fitting {spec.name} on {counted(len(prediction.training_rows(task)), 'row')} within {budget:g} s")
     with Slot(allocation) as slot:
-        outcome, probabilities = prediction.fit_and_predict(
+        outcome, predictions = prediction.fit_and_predict(
             task, new.X, spec, Limits.of(budget, job.grace), job.seed, slot
         )
-    if probabilities is None:
+    if predictions is None:
         notice(f"{outcome.log_tail()}\n{spec.name}: {outcome.report.status}: {outcome.report.full_message}".lstrip())
         return 1
-    table = prediction.table(task, new, probabilities, cut)
+    table = prediction.table(task, new, predictions, cut)
     text = write_submission(table) if write_submission else to_csv(table)
     if output:
         atomic.write(Path(output), text)

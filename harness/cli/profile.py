@@ -18,6 +18,7 @@ def show(dataset: str, given: dict[str, Any]) -> None:
     found = profile(task)
     facts = [
         *task.notes,
+        *(warning for warning in task.warnings if not warning.startswith("Suspected leak")),
         f"{counted(found.duplicates, 'duplicate row')}, {found.conflicts:,} of them with another label.",
         *([f"A split keeps each of {counted(found.groups, 'group')} whole."] if found.groups else []),
         *([f"Rows are ranked within {counted(found.lists, 'list')}."] if found.lists else []),
@@ -25,15 +26,16 @@ def show(dataset: str, given: dict[str, Any]) -> None:
         f"Columns that give the label away: {', '.join(found.leaks) or 'none'}.",
     ]
     positive = task.target.classes[1] if len(task.target.classes) == 2 else None
+    classes = [
+        [f"{label} (positive)" if label == positive else label, f"{rows:,}", f"{rows / found.rows:.1%}"]
+        for label, rows in found.classes.items()
+    ]
     sections = [
         Section(
             title=f"{task.name}: {counted(found.rows, 'row')}, {counted(len(found.columns), 'feature')}",
             intro=f"{task.source.rstrip('.')}. Main metric: {task.metric.label}.".lstrip(". "),
-            headers=["class", "rows", "share"],
-            rows=[
-                [f"{label} (positive)" if label == positive else label, f"{rows:,}", f"{rows / found.rows:.1%}"]
-                for label, rows in found.classes.items()
-            ],
+            headers=["class", "rows", "share"] if classes else ["target", "value"],
+            rows=classes or [[name, f"{value:,.6g}"] for name, value in found.spread.items()],
             notes=facts,
         ),
         Section(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -21,8 +21,9 @@ class Dataset:
     y: ArrayLike
     #: With two classes. By default `1` or `true` where those are the labels, else the rarer one.
     positive: Any = None
-    #: What the leaderboard ranks by. By default "map" with lists, "auc" with two classes and "kappa" with more.
-    metric: str | None = None
+    #: What the leaderboard ranks by: a name or a function. By default "map" with lists, "auc" with two classes, "kappa"
+    #: with more, and "rmse" for numbers.
+    metric: str | Callable[..., float] | None = None
     #: Rows with one value stay on one side of a split.
     groups: ArrayLike | None = None
     #: Rows with one value are ranked against each other. Without `groups`, a split keeps these whole.
@@ -41,3 +42,13 @@ class Dataset:
     notes: tuple[str, ...] = ()
     #: What a reader of the scores must know, such as a suspected leak. Repeated under the leaderboard.
     warnings: tuple[str, ...] = ()
+    #: "classification" or "regression", for labels that could be either.
+    task: str | None = None
+    #: How much each row counts, in fitting and scoring. Rows that weigh 0 are left out.
+    weights: ArrayLike | None = None
+    #: Dates or numbers. Each repeat then trains on the past and tests on the next stretch.
+    times: ArrayLike | None = None
+    #: Given folds: rows with one value are one repeat's test rows, and rows with -1 always train.
+    folds: ArrayLike | None = None
+    #: A given test set with the same columns: `(X, y)`, or a `Dataset` if it needs weights, times or lists.
+    test: Dataset | tuple[pd.DataFrame, ArrayLike] | None = None

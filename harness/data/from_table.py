@@ -1,38 +1,47 @@
 """Makes a task of a table and of what the user says about its columns."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from harness.data import given, roles
 from harness.data.dataset import Dataset
 from harness.data.preparing import prepare
-from harness.data.targets import classes
+from harness.data.targets import classes, numbers
 from harness.data.task import Task
 from harness.errors import UserError, naming, unknown
 from harness.tables.columns import as_category, kind_of, quoted
-from harness.tables.kinds import Reading, assign_kinds
+from harness.tables.kinds import Reading
 from harness.tables.options import TableOptions
 from harness.tables.parsing import like_serial_dates
-from harness.tables.reading import RawTable
+from harness.tables.reading import RawTable, read
 
 
 def to_task(name: str, table: RawTable, options: TableOptions, source: str) -> Task:
-    """A task whose features are all columns but the target, the group, the list and the dropped ones."""
+    """A task whose features are all columns but the target, the dropped ones and those with a role other than time."""
     with naming(name):
-        dataset, reading = _dataset(table, options, source)
-    task = prepare(name, dataset, keep=options.kinds)
+        dataset, reading = _training_set(table, options, _test_table(options, table.frame.columns))
+    task = prepare(name, replace(dataset, source=source), keep=options.kinds)
     kinds = Counter("date" if column in task.dates else kind_of(values) for column, values in task.X.items())
     labels = task.target.classes
     described = f"positive class {labels[1]!r}" if len(labels) == 2 else f"{len(labels)} classes"
+    described = described if labels else f"regression from {task.y.min():g} to {task.y.max():g}"
     summary = (
         f"Read {source}{', ' if table.how else ''}{table.how}: {len(task.y):,} rows; "
         f"features: {', '.join(f'{count:,} {kind}' for kind, count in kinds.most_common())}; "
         f"target {options.target!r}, {described}."
     )
     notes = [summary, *task.notes]
-    numbers = task.X.select_dtypes("number").drop(columns=list(task.dates))
-    serial = (column for column, values in numbers.items() if like_serial_dates(values.dropna().to_numpy()))
+    declared = options.task or isinstance(dataset.y.dtype, pd.CategoricalDtype)  # type: ignore[union-attr]
+    if len(labels) > 2 and all(label.isdecimal() for label in labels) and not declared:
+        notes.append("The target's numbers are taken as classes. If they are amounts: --task regression")
+    numeric = task.X.select_dtypes("number").drop(columns=list(task.dates))
+    serial = (column for column, values in numeric.items() if like_serial_dates(values.dropna().to_numpy()))
     if doubtful := [task.origins[name] for name in serial if task.origins[name] not in options.kinds]:
         notes.append(f"Read as numbers, but may be a spreadsheet's dates: {quoted(doubtful)}. If so: --kinds NAME=date")
     if empty := [task.origins[column] for column, values in task.X.items() if values.isna().all()]:
@@ -40,59 +49,100 @@ def to_task(name: str, table: RawTable, options: TableOptions, source: str) -> T
     return replace(task, notes=tuple(notes), reading=reading)
 
 
-def _dataset(table: RawTable, options: TableOptions, source: str) -> tuple[Dataset, Reading]:
-    frame = table.numbered(options.roles)
-    if options.target is None:
-        raise UserError(f"Name the column to predict with --target. The columns are {quoted(frame.columns, 30)}.")
-    others = [name for name in (options.group, options.rank_within, *options.drop) if name is not None]
-    for column in options.columns:
-        if column not in frame.columns:
-            raise unknown("column", column, frame.columns)
-    if options.target in others:
-        raise UserError(f"The target {options.target!r} cannot also be dropped, a group or a list.")
-    if frame.empty:
-        raise UserError("The table has no rows.")
-
-    y = frame[options.target]
-    if options.kinds.get(options.target) == "category":
-        y = pd.Series(as_category(y), index=frame.index)
-    # A total or a remark under the table has no label, and must not decide a column's kind.
-    labelled = classes.named(y)[0].codes >= 0
-    X = frame.drop(columns=[options.target, *others])
-    X, notes, reading = assign_kinds(X if labelled.all() else X[labelled], options, table.usual_decimal)
-    if not labelled.all():
-        # They come back empty, for `prepare` to count.
-        X = X.set_axis(labelled.nonzero()[0]).reindex(range(len(frame))).set_axis(frame.index)
-    dataset = Dataset(
-        X,
-        y,
-        positive=options.positive,
-        metric=options.metric,
-        groups=None if options.group is None else frame[options.group],
-        lists=None if options.rank_within is None else frame[options.rank_within],
-        source=source,
-        notes=tuple(notes),
-    )
-    return dataset, reading
-
-
 def with_options(name: str, dataset: Dataset, options: TableOptions, screen: bool = True) -> Task:
     """The task of a dataset that is defined in code, with what the user says about its columns, classes and metric."""
-    moved = [column for column in (options.group, options.rank_within, *options.drop) if column is not None]
     with naming(name):
-        if (moved or options.kinds) and isinstance(dataset.X, pd.DataFrame):
-            X = dataset.X.rename(columns=str)
-            for column in (column for column in (*moved, *options.kinds) if column not in X.columns):
-                raise unknown("column", column, X.columns)
-            dataset = replace(
-                dataset,
-                X=assign_kinds(X.drop(columns=moved), options)[0],
-                groups=dataset.groups if options.group is None else X[options.group],
-                lists=dataset.lists if options.rank_within is None else X[options.rank_within],
-                roles={column: role for column, role in dataset.roles.items() if str(column) not in moved},
-            )
+        if isinstance(options.test, str | Path | pd.DataFrame):
+            raise UserError("--test is for tables. A dataset that is defined in code takes Dataset(test=(X, y)).")
+        test = dataset.test if options.test is None else options.test
+        test = Dataset(*test) if isinstance(test, tuple) and len(test) == 2 else test
+        if isinstance(test, Dataset):
+            with naming("the test set"):
+                test = _with_columns(test, options)
+        dataset = replace(_with_columns(dataset, options), test=test)
         if options.positive is not None:
             if dataset.truth is not None:
                 raise UserError("A simulation has its own positive class. Leave out --positive.")
             dataset = replace(dataset, positive=options.positive)
-    return prepare(name, replace(dataset, metric=options.metric or dataset.metric), screen, keep=options.kinds)
+    dataset = replace(dataset, metric=options.metric or dataset.metric, task=options.task or dataset.task)
+    return prepare(name, dataset, screen, keep=options.kinds)
+
+
+def _with_columns(dataset: Dataset, options: TableOptions) -> Dataset:
+    """Applies the options that name columns of `X`."""
+    named = replace(options, target=None).columns
+    if not named or not isinstance(dataset.X, pd.DataFrame):
+        return dataset
+    _check_named(named, X := dataset.X.rename(columns=str))
+    columns = roles.separate(X, options)
+    left = {column: role for column, role in dataset.roles.items() if str(column) in columns.X or str(column) not in X}
+    return replace(dataset, X=columns.X, roles=left, **columns.roles)
+
+
+def _check_named(named: Iterable[str], frame: pd.DataFrame) -> None:
+    for column in (column for column in named if column not in frame.columns):
+        raise unknown("column", column, frame.columns)
+
+
+def _training_set(table: RawTable, options: TableOptions, test: RawTable | None) -> tuple[Dataset, Reading]:
+    frame = table.numbered(options.roles)
+    if options.target is None:
+        raise UserError(f"Name the column to predict with --target. The columns are {quoted(frame.columns, 30)}.")
+    only_in_test = set(options.drop).intersection(test.frame.columns) if test else set()
+    _check_named((column for column in options.columns if column not in only_in_test), frame)
+    if options.target in (*options.roles[1:], *options.drop):
+        raise UserError(f"The target {options.target!r} cannot also be dropped, or have another role.")
+    y, kind = frame[options.target], options.kinds.get(options.target)
+    task = options.task or {"category": "classification", "numeric": "regression"}.get(kind or "")
+    task = "regression" if numbers.is_continuous(y, options.positive, task) else "classification"
+    dataset, reading = _dataset(replace(table, frame=frame), replace(options, task=task))
+    if test is None:
+        return dataset, reading
+    test = replace(test, frame=test.numbered(options.roles))
+    if options.target not in test.frame or test.frame[options.target].isna().all():
+        raise UserError(f"The test set has no labels in {options.target!r}. For unlabelled rows, use `predict`.")
+    given.check_columns(*(one.columns.drop(list(options.drop), errors="ignore") for one in (frame, test.frame)))
+    with naming("the test set"):
+        alike = replace(options, task=task, kinds={**options.kinds, **given.kinds_of(dataset.X)})
+        return replace(dataset, test=_dataset(test, alike, reading)[0]), reading
+
+
+def _test_table(options: TableOptions, columns: Iterable[str]) -> RawTable | None:
+    if options.test is None:
+        return None
+    if isinstance(options.test, pd.DataFrame):
+        return RawTable(options.test.rename(columns=str))
+    if not isinstance(options.test, str | Path):
+        raise UserError(f"The test set of a table must be a file or a DataFrame, not {type(options.test).__name__}.")
+    return read(Path(options.test).expanduser(), options, {*columns, *options.columns})
+
+
+def _dataset(table: RawTable, options: TableOptions, known: Reading | None = None) -> tuple[Dataset, Reading]:
+    """The dataset of a table whose columns are checked, and whose `options.task` is settled."""
+    frame, target, regression = table.frame, str(options.target), options.task == "regression"
+    if frame.empty:
+        raise UserError("The table has no rows.")
+    y = frame[target]
+    if options.kinds.get(target) == "category" and not regression:
+        y = pd.Series(as_category(y), index=frame.index)
+    # A total or a remark under the table has no label, and must not decide a column's kind.
+    labelled, total = numbers.labelled(y) if regression else (classes.named(y)[0].codes >= 0, False)
+    others = frame.drop(columns=target)
+    X, fields, notes, reading = roles.separate(
+        others if labelled.all() else others[labelled], options, table.usual_decimal, known
+    )
+    if regression:
+        fields["y"] = pd.Series(numbers.parsed(y[labelled], options, table.usual_decimal, reading), index=X.index)
+        notes += ["The last row is the total of the others, and so counts as having no label."] * total
+    fields = {"y": y} | {name: _spread(values, labelled, frame.index) for name, values in (fields | {"X": X}).items()}
+    settled = {"positive": options.positive, "metric": options.metric, "task": options.task, "notes": tuple(notes)}
+    return Dataset(**fields, **settled), reading
+
+
+def _spread(values: Any, labelled: np.ndarray, index: pd.Index) -> Any:
+    """Puts empty rows back in the places of the unlabelled ones, for `prepare` to count."""
+    if labelled.all():
+        return values
+    # As floats, long ids would run together.
+    exact = values.astype("Int64") if values.ndim == 1 and values.dtype.kind == "i" else values
+    return exact.set_axis(labelled.nonzero()[0]).reindex(range(len(index))).set_axis(index)

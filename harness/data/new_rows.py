@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from harness.data.leakage import ID_NAME
-from harness.data.preparing import group_codes
+from harness.data.roles import group_codes
 from harness.data.task import Task
 from harness.errors import UserError, naming
 from harness.tables import reading

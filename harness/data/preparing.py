@@ -1,23 +1,25 @@
 """Checks a `Dataset` and makes a `Task` of it."""
 
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from harness.data import copies as repeats
-from harness.data import leakage
+from harness.data import given, leakage, own_metric, roles
 from harness.data.dataset import Dataset
+from harness.data.given import as_series
 from harness.data.rows import RowData
-from harness.data.targets.target import encode
+from harness.data.targets.target import Target, encode
 from harness.data.task import Task
 from harness.errors import UserError, naming, unknown
 from harness.scoring import metric
+from harness.scoring.metric import Metric, Truth
 from harness.tables.columns import canonical, quoted, safe_names
 from harness.tables.kinds import Reading, assign_kinds
 from harness.tables.limits import check_shape
-from harness.tables.options import TableOptions
+from harness.tables.options import TASKS, TableOptions
+from harness.text import counted
 
 
 def prepare(name: str, dataset: Dataset, screen: bool = True, keep: Collection[str] = ()) -> Task:
@@ -31,22 +33,34 @@ def prepare(name: str, dataset: Dataset, screen: bool = True, keep: Collection[s
 
 def _prepare(name: str, dataset: Dataset, screen: bool, keep: Collection[str]) -> Task:
     _check(dataset)
-    target, known, y, label_notes, label_warnings = encode(_series(dataset.y), dataset.positive)
-    rows, strata = slice(None) if known.all() else known, target.strata(y)
+    dataset = _with_test_rows(dataset)
+    weights = None if dataset.weights is None else roles.weights(as_series(dataset.weights))
+    used = np.ones(len(dataset.X), dtype=bool) if weights is None else weights != 0
+    weightless = [f"Left out, as their weight is 0: {counted(int((~used).sum()), 'row')}."] * (not used.all())
+    target, known, y, label_notes, label_warnings = encode(as_series(dataset.y)[used], dataset.positive, dataset.task)
+    used[used.copy()] = known
+    rows, strata = slice(None) if used.all() else used, target.strata(y)
+    if weights is not None:
+        roles.refuse(as_series(dataset.weights), np.isnan(weights) & used, "no weight", "Give 0 to leave one out.")
+        weights = weights[rows]
+    times = None if dataset.times is None else roles.times(as_series(dataset.times).iloc[rows])
+    folds = None if dataset.folds is None else roles.folds(as_series(dataset.folds).iloc[rows])
     X, origins, dates, kind_notes, reading = _features(dataset.X.iloc[rows])
-    notes = [*dataset.notes, *label_notes, *kind_notes]
+    notes = [*dataset.notes, *weightless, *label_notes, *kind_notes]
     warnings = [*dataset.warnings, *label_warnings]
 
     def codes(what: str) -> np.ndarray | None:
         values = getattr(dataset, what)
         if values is None:
             return None
-        values = _series(values).iloc[rows]
+        values = as_series(values).iloc[rows]
         if gaps := int(values.isna().sum()):
             notes.append(f"Rows with no value for their {what}, each of which stands alone: {gaps:,}.")
-        return group_codes(values)
+        return roles.group_codes(values)
 
-    found = [column for column in leakage.ids(X) if column not in dates] if screen else []
+    # A test file may count its rows afresh.
+    counted_once = X[folds < 0] if folds is not None and folds.max() == 0 else X
+    found = [column for column in leakage.ids(counted_once) if column not in dates] if screen else []
     ids = tuple(origins[column] for column in found if origins[column] not in {*keep, *map(str, dataset.roles)})
     if ids:
         notes.append(f"Left out, as row counters or unique ids: {quoted(ids)}. To keep one, name it in --kinds.")
@@ -56,35 +70,30 @@ def _prepare(name: str, dataset: Dataset, screen: bool, keep: Collection[str]) -
             raise UserError(f"The table has no column left to learn from. {notes[-1]}")
     lists = codes("lists")
     groups = lists if dataset.groups is None else codes("groups")
-    copies = None
-    if groups is None:
-        # An id would hide that two rows are otherwise the same.
-        copies = _copies(X.drop(columns=found, errors="ignore"), strata, codes("copies"), notes)
-    elif groups.max() == 0:
-        raise UserError("All rows are in one group or list, so none can be set aside for testing.")
-    elif lists is not None and lists is not groups:
-        groups = _keeping_lists_whole(groups, lists, notes)
-    if lists is not None and len(target.classes) > 2:
-        raise UserError(f"Ranking within lists needs two classes, but the target has {len(target.classes)}.")
-    if lists is not None and lists.max() + 1 == len(y):
-        raise UserError("Every list has a single row, so there is nothing to rank. Choose the column that rows share.")
+    # An id would hide that two rows are otherwise the same.
+    without_ids, copies = X.drop(columns=found, errors="ignore"), None
+    if groups is None and times is None:
+        copies = _copies(without_ids, strata, codes("copies"), notes if folds is None else [])
+    groups = _checked_groups(groups, lists, target, notes)
+    side = None if dataset.side is None else _features(dataset.side.iloc[rows])[0]
+    truth = None if dataset.truth is None else np.asarray(dataset.truth, dtype=np.float64)[rows]
+    if truth is not None and target.kind != "binary":
+        raise UserError("truth is the probability of the positive class, and so needs two classes.")
+    data = RowData(X, y, groups, lists, copies, side, truth, weights, times, folds)
+    if folds is not None:
+        given.check_splits(data, target)
+        warnings += given.copies_in_test(repeats.row_codes(without_ids), folds)
 
-    main = metric.find(dataset.metric or target.main_metric(lists is not None))
-    if target.kind not in main.tasks:
-        raise UserError(
-            f"{main.name} needs two classes, but the target has {len(target.classes)}. Choose another --metric."
-        )
+    main = _main_metric(dataset, target, data, warnings)
     if leaks := leakage.leaks(X, strata, copies if groups is None else groups) if screen else []:
         warnings.append(
             f"Suspected leak: the label can be read almost without error from {quoted(map(origins.get, leaks))}. "
             "Drop any column that is not known before the outcome."
         )
     safe = {origin: column for column, origin in origins.items()}
-    side = None if dataset.side is None else _features(dataset.side.iloc[rows])[0]
-    truth = None if dataset.truth is None else np.asarray(dataset.truth, dtype=np.float64)[rows]
     return Task(
         name=name,
-        rows=RowData(X, y, groups, lists, copies, side, truth),
+        rows=data,
         target=target,
         metric=main,
         metrics=tuple(({one: metric.find(one) for one in target.recorded} | {main.name: main}).values()),
@@ -96,22 +105,55 @@ def _prepare(name: str, dataset: Dataset, screen: bool, keep: Collection[str]) -
         dates=dates,
         ids=ids,
         reading=reading,
+        screened=screen,
     )
 
 
-def group_codes(values: pd.Series) -> np.ndarray:
-    """One code per value, and one of its own for each row without a value."""
-    codes = pd.factorize(values)[0].astype(np.int64)
-    codes[codes < 0] = codes.max() + 1 + np.arange((codes < 0).sum())
-    return codes
+def _with_test_rows(dataset: Dataset) -> Dataset:
+    """The dataset with its given test set, if it has one, as further rows."""
+    if (test := dataset.test) is None:
+        return dataset
+    with naming("the test set"):
+        if isinstance(test, tuple | list) and len(test) == 2:
+            test = Dataset(*test)
+        if not isinstance(test, Dataset):
+            raise UserError(f"It must be (X, y) or a Dataset, not {type(test).__name__}.")
+        _check(test)
+        given.check_rows(test)
+    return given.joined(dataset, test)
 
 
-def _copies(X: pd.DataFrame, y: np.ndarray, given: np.ndarray | None, notes: list[str]) -> np.ndarray | None:
+def _main_metric(dataset: Dataset, target: Target, rows: RowData, warnings: list[str]) -> Metric:
+    main = own_metric.find(dataset.metric or target.main_metric(rows.lists is not None))
+    if mismatch := main.mismatch(target.kind, rows.y):
+        raise UserError(f"{mismatch} Choose another --metric.")
+    main, doubts = own_metric.tried(main, Truth(rows.y, target.constant(rows.y), rows.lists, rows.weights))
+    warnings += doubts
+    return main
+
+
+def _checked_groups(
+    groups: np.ndarray | None, lists: np.ndarray | None, target: Target, notes: list[str]
+) -> np.ndarray | None:
+    """The groups that a split keeps whole. Refuses groups that allow no split, and lists that allow no ranking."""
+    if groups is not None and groups.max() == 0:
+        raise UserError("All rows are in one group or list, so none can be set aside for testing.")
+    if groups is None or lists is None:
+        return groups
+    if target.kind != "binary":
+        found = f"has {len(target.classes)}" if target.classes else "is a number"
+        raise UserError(f"Ranking within lists needs two classes, but the target {found}.")
+    if lists.max() + 1 == len(lists):
+        raise UserError("Every list has a single row, so there is nothing to rank. Choose the column that rows share.")
+    return groups if lists is groups else _keeping_lists_whole(groups, lists, notes)
+
+
+def _copies(X: pd.DataFrame, y: np.ndarray, declared: np.ndarray | None, notes: list[str]) -> np.ndarray | None:
     """The codes of the rows that a split keeps together, if any. A note says what becomes of repeated rows."""
-    codes = repeats.row_codes(X) if given is None else given
+    codes = repeats.row_codes(X) if declared is None else declared
     if not (repeated := len(y) - codes.max() - 1):
         return None
-    if given is None and (codes.max() == 0 or repeats.are_natural(X, y, codes)):
+    if declared is None and (codes.max() == 0 or repeats.are_natural(X, y, codes)):
         notes.append(
             f"Rows that repeat another: {repeated:,}. Few distinct values explain that, so they are split freely."
         )
@@ -130,7 +172,7 @@ def _check(dataset: Dataset) -> None:
     if not X.shape[1]:
         raise UserError("The table has no column left to learn from.")
     check_shape(*X.shape)
-    for what in ("y", "groups", "lists", "copies", "truth", "side"):
+    for what in ("y", "groups", "lists", "copies", "truth", "weights", "times", "folds", "side"):
         values = getattr(dataset, what)
         if values is None and what != "y":
             continue
@@ -143,14 +185,10 @@ def _check(dataset: Dataset) -> None:
                 f"{what} has the index of X in another order, and rows are matched by position. "
                 f"Pass {what}.loc[X.index] to match them by index, or reset both indexes."
             )
+    if dataset.task not in (None, *TASKS):
+        raise unknown("task", str(dataset.task), TASKS)
     if absent := set(map(str, dataset.roles)) - set(map(str, X.columns)):
         raise unknown("column in roles", min(absent), map(str, X.columns))
-
-
-def _series(values: Any) -> pd.Series:
-    if isinstance(values, np.ndarray) and values.dtype.kind in "SU":
-        values = values.astype(object)
-    return pd.Series(values)
 
 
 def _features(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str], tuple[str, ...], list[str], Reading]:

@@ -22,6 +22,8 @@ class Profile:
     rows: int
     #: Label to number of rows. With two classes, the positive one is last.
     classes: dict[str, int]
+    #: For a regression, the target's lowest value, quartiles, highest value and mean.
+    spread: dict[str, float]
     #: One row per feature: `column`, `kind`, `missing` (a share) and `distinct`.
     columns: pd.DataFrame
     #: `first`, `second` and their rank `correlation`, where it is strong, strongest first. Judged on a sample of
@@ -47,7 +49,8 @@ def profile(task: Task) -> Profile:
     ]
     return Profile(
         rows=len(X),
-        classes=dict(zip(task.target.classes, np.bincount(task.y).tolist(), strict=True)),
+        classes={name: int((task.y == code).sum()) for code, name in enumerate(task.target.classes)},
+        spread={} if task.target.classes else _spread(task.y),
         columns=pd.DataFrame(columns, columns=["column", "kind", "missing", "distinct"]),
         correlated=_correlated(X.select_dtypes("number").iloc[:, :_CORRELATED_COLUMNS].rename(columns=origins)),
         duplicates=len(X) - len(first),
@@ -55,8 +58,13 @@ def profile(task: Task) -> Profile:
         groups=None if task.rows.groups is None else int(task.rows.groups.max()) + 1,
         lists=None if task.rows.lists is None else int(task.rows.lists.max()) + 1,
         ids=[*task.ids, *(origins[name] for name in ids)],
-        leaks=[origins[name] for name in leakage.leaks(X, task.y, task.kept_whole("grouped"))],
+        leaks=[origins[name] for name in leakage.leaks(X, task.target.strata(task.y), task.kept_whole("grouped"))],
     )
+
+
+def _spread(y: np.ndarray) -> dict[str, float]:
+    shares = {"lowest": 0, "lower quartile": 0.25, "median": 0.5, "upper quartile": 0.75, "highest": 1}
+    return {name: float(np.quantile(y, share)) for name, share in shares.items()} | {"mean": float(y.mean())}
 
 
 def _correlated(X: pd.DataFrame) -> pd.DataFrame:

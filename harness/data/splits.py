@@ -31,9 +31,9 @@ def holdout(y: np.ndarray, groups: np.ndarray | None, test_size: float, seed: in
     share = np.ceil(4 * rare_rows / sizes)
 
     chosen = np.zeros(len(sizes), dtype=bool)
-    shuffled = random.permutation(len(sizes))
+    order = random.permutation(len(sizes))
     for label in np.unique(stratum):
-        members = shuffled[stratum[shuffled] == label]
+        members = order[stratum[order] == label]
         owed = 0.0
         # Groups with a like share of the class are drawn together; what rounding leaves passes to the next band.
         for band in np.unique(share[members]):
@@ -50,9 +50,13 @@ def holdout(y: np.ndarray, groups: np.ndarray | None, test_size: float, seed: in
         if chosen[holders].all():
             chosen[random.choice(holders)] = False
 
-    rows = random.permutation(len(y))
-    in_test = chosen[group[rows]]
-    return Split(train=rows[~in_test], test=rows[in_test])
+    return shuffled(~chosen[group], chosen[group], random)
+
+
+def shuffled(train: np.ndarray, test: np.ndarray, random: np.random.RandomState) -> Split:
+    """The split with the rows that these two masks mark, each side in random order."""
+    rows = random.permutation(len(train))
+    return Split(train=rows[train[rows]], test=rows[test[rows]])
 
 
 def number_strata(y: np.ndarray) -> np.ndarray:
@@ -65,8 +69,8 @@ def deal(y: np.ndarray, group: np.ndarray, turns: np.ndarray, counts: np.ndarray
     """Each group code's fold. Groups take the folds in `turns`, those of the class with the least count first."""
     sizes = np.bincount(group)
     rarest, rare_rows = _rarest_class(y, group, counts)
-    shuffled = np.random.RandomState(seed).permutation(len(sizes))
-    order = shuffled[np.lexsort((-sizes[shuffled], -rare_rows[shuffled], rarest[shuffled]))]
+    drawn = np.random.RandomState(seed).permutation(len(sizes))
+    order = drawn[np.lexsort((-sizes[drawn], -rare_rows[drawn], rarest[drawn]))]
     return np.resize(turns, len(sizes))[order.argsort()]
 
 

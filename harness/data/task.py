@@ -32,6 +32,8 @@ class Task:
     #: The columns that were left out of `X` as ids, by the names they came with. Built-in datasets have none.
     ids: tuple[str, ...]
     reading: Reading
+    #: Whether it is checked for ids, leaks and drift, as all but the built-in datasets are.
+    screened: bool
 
     @property
     def X(self) -> pd.DataFrame:
@@ -51,15 +53,17 @@ class Task:
 
     def truth_of(self, train: np.ndarray, test: np.ndarray) -> Truth:
         """What the metrics need to score predictions for the `test` rows."""
-        lists = self.rows.lists
-        return Truth(self.y[test], self.target.constant(self.y[train]), None if lists is None else lists[test])
+        lists, weights = self.rows.lists, self.rows.weights
+        constant = self.target.constant(self.y[train], None if weights is None else weights[train], self.objective)
+        return Truth(self.y[test], constant, *(None if each is None else each[test] for each in (lists, weights)))
 
     @cached_property
     def labels_fingerprint(self) -> str:
         """A fingerprint of all that decides a score, apart from the split and the predictions."""
-        return self.rows.fingerprint("y", "lists")
+        return self.rows.fingerprint("y", "lists", *["weights"] * (self.rows.weights is not None))
 
     @cached_property
     def features_fingerprint(self) -> str:
         """A fingerprint of everything else that an adapter receives."""
-        return self.rows.fingerprint("X", "side", extra=(dict(self.roles), *self.dates))
+        times = ["times"] * (self.rows.times is not None)
+        return self.rows.fingerprint("X", "side", *times, extra=(dict(self.roles), *self.dates))

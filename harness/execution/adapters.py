@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from importlib.metadata import entry_points
 from pathlib import Path
 
@@ -16,7 +16,12 @@ from harness.execution.overrides import Overrides
 from harness.fingerprint import of_files
 from harness.text import command
 
-DEFAULT = ("constant", "logistic", "rda", "c50", "h2o", "autogluon", "flaml")
+
+def default(tasks: Collection[str]) -> list[str]:
+    """The default adapters for a run with these kinds of task."""
+    classes = ["logistic", "rda", "c50"] * any(task != "regression" for task in tasks)
+    numbers = ["elastic-net", "random-forest"] * ("regression" in tasks)
+    return ["constant", *classes, *numbers, "h2o", "autogluon", "flaml"]
 
 
 def known() -> dict[str, str]:

@@ -4,29 +4,35 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
+from typing import Any
 
 import pandas as pd
 
 from harness.errors import CannotTell
+from harness.results import rescoring
 from harness.results.analysis import gate
 from harness.results.analysis.comparison import compared_rows, matched_adapters
 from harness.results.analysis.differences import differences
-from harness.results.analysis.gate import ExitStatus
+from harness.results.analysis.gate import ComparedRow, ExitStatus
 from harness.results.render import formats
 from harness.results.render.formats import Section
 from harness.results.run import Run
 from harness.results.store import locate
 from harness.results.store.folder import StoredRun, runs
 from harness.results.store.locate import Side
+from harness.results.store.schema import MetricInfo
 from harness.text import command, counted
 
 
 class Comparison:
-    def __init__(self, before: StoredRun, after: StoredRun, metric: str | None, margin: float) -> None:
+    def __init__(self, before: StoredRun, after: StoredRun, metric: Any, margin: float) -> None:
+        if metric and metric not in (*before.meta.metrics, *after.meta.metrics):
+            (before, _), (after, metric) = (rescoring.ranked_by(run, metric) for run in (before, after))
         self.before, self.after, self.margin = Run.of(before), Run.of(after), margin
         self._rows = compared_rows(before, after, metric, margin)
         #: One row per dataset, adapter and budget, with the fields of `ComparedRow`.
-        self.rows = pd.DataFrame([asdict(row) | {"gap": str(row.gap)} for row in self._rows]).round(6)
+        self.rows = pd.DataFrame([asdict(row) | {"gap": str(row.gap)} for row in self._rows])
+        self.rows = self.rows.round(max(6, *(self._digits(row) + 2 for row in self._rows)))
         #: What differs between the runs, in words.
         self.differences = differences(before, after, list(filter(all, matched_adapters(before, after))))
         #: 0 if every row of the baseline was compared and none got worse, 1 if one did or newly fails, and else 3.
@@ -40,19 +46,25 @@ class Comparison:
         text = formats.render(format, list(self._sections()), self.rows)
         return f"{self.headline}\n\n{text}" if format == "markdown" else text
 
+    def _metric(self, row: ComparedRow) -> MetricInfo:
+        return (self.before.meta.datasets | self.after.meta.datasets)[row.dataset].metrics[row.metric]
+
+    def _digits(self, row: ComparedRow) -> int:
+        return 1 + (formats.decimals([row.before, row.after]) if self._metric(row).relative else 3)
+
     def _sections(self) -> Iterator[Section]:
-        table, notes, datasets = [], [], self.before.meta.datasets | self.after.meta.datasets
+        table, notes = [], []
         for row in self._rows:
             name = row.adapter + (f" at {row.budget:g} s" if self.rows["budget"].nunique() > 1 else "")
-            change = _number(row.difference, sign="+") + _number(row.difference_ci, "±")
-            scores = [_number(row.before), _number(row.after), change]
+            digits = self._digits(row)
+            change = _number(row.difference, digits, sign="+") + _number(row.difference_ci, digits, "±")
+            scores = [_number(row.before, digits), _number(row.after, digits), change]
             # Only a short remark leaves the table narrow enough for a terminal.
             remark = "; ".join(filter(None, [row.reason, row.cost]))
             if len(remark) > 28:
                 notes.append(f"{row.dataset}, {name}: {remark}")
                 remark = "see below"
-            label = datasets[row.dataset].metrics[row.metric].label
-            table.append([row.dataset, name, label, *scores, row.verdict, remark])
+            table.append([row.dataset, name, self._metric(row).label, *scores, row.verdict, remark])
         counts = ", ".join(f"{count} {word}" for word, count in Counter(row.verdict for row in self._rows).items())
         yield Section(
             title=f"{_name(self.before)} → {_name(self.after)}",
@@ -65,12 +77,14 @@ class Comparison:
         nothing = "Nothing: both sides are one and the same run." if same else "Nothing that the runs record."
         yield Section("What differs", notes=self.differences or [nothing])
         unfinished = (run for run in (self.before, self.after) if not run.finished)
+        relative = dict.fromkeys(one.label for one in map(self._metric, self._rows) if one.relative)
+        share = f" (in {', '.join(relative)}, {100 * self.margin:g}% of the score before)" if relative else ""
         yield Section(
             "Method",
             notes=[
                 *(f"{run.folder.name} is unfinished: {len(run.jobs)} of {run.planned} jobs." for run in unfinished),
                 "Differences are paired by split, ± half a 95% interval. Better or worse needs a change above "
-                f"{self.margin:g} and a paired t-test at 5%, with Holm's correction for the "
+                f"{self.margin:g}{share} and a paired t-test at 5%, with Holm's correction for the "
                 f"{counted(self.rows['p_value'].count(), 'row')} rerun. Too noisy means that a change as small as "
                 "that would not show.",
             ],
@@ -111,8 +125,8 @@ def _remedy(a: Side, b: Side) -> str:
     return f"To make what is missing: {command('compare', *named, '--run-missing')}"
 
 
-def _number(value: float, prefix: str = "", sign: str = "") -> str:
-    return "" if math.isnan(value) else f"{prefix}{round(value, 4) + 0.0:{sign}.4f}"
+def _number(value: float, digits: int, prefix: str = "", sign: str = "") -> str:
+    return "" if math.isnan(value) else f"{prefix}{value:{sign}z.{digits}f}"
 
 
 def _name(run: StoredRun) -> str:

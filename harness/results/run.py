@@ -6,6 +6,7 @@ from typing import Any, Self
 import msgspec
 import pandas as pd
 
+from harness.results import rescoring
 from harness.results.render import leaderboard
 from harness.results.store.folder import StoredRun
 
@@ -25,6 +26,6 @@ class Run(StoredRun):
         """The content of `scores.csv`: one row per job."""
         return self.table()
 
-    def leaderboard(self, format: str = "markdown") -> str:
-        """The leaderboard as "markdown", "csv", "json" or "latex"."""
-        return leaderboard.render(self, format)
+    def leaderboard(self, format: str = "markdown", metric: Any = None) -> str:
+        """The leaderboard as "markdown", "csv", "json" or "latex". A `metric`, by name or as a function, reranks it."""
+        return leaderboard.render(rescoring.ranked_by(self, metric)[0] if metric else self, format)

@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from harness.data import own_metric
 from harness.errors import UserError, unknown
 from harness.execution import adapters
 from harness.options import declared
@@ -30,12 +31,20 @@ def read(path: Path) -> dict[str, Any]:
 
     for name in options.keys() & {"datasets", "adapters"}:
         options[name] = [located(spec) for spec in specs(options[name])]
+
+    def with_files(own: dict[str, Any]) -> dict[str, Any]:
+        test = {"test": str(path.parent / Path(str(own["test"])).expanduser())} if "test" in own else {}
+        metric = own_metric.file_of(own.get("metric"))
+        function = own["metric"].rpartition(".py")[2] if metric else ""
+        return own | test | ({"metric": f"{path.parent / metric}{function}"} if metric else {})
+
+    options = with_files(options)
     if "out" in options:
         options["out"] = path.parent / str(options["out"])
     tables = options.get("tables", [])
     if not isinstance(tables, list) or not all(isinstance(table, dict) and "path" in table for table in tables):
         raise UserError(f"In {path}, each table needs a [[tables]] section with a path.")
-    options["tables"] = [_spelt(table) | {"path": located(str(table["path"]))} for table in tables]
+    options["tables"] = [with_files(_spelt(table)) | {"path": located(str(table["path"]))} for table in tables]
     known = {"path", "name", *declared(TableOptions)}
     for name in {name for table in options["tables"] for name in table} - known:
         raise unknown("table option", name, known)

@@ -27,7 +27,7 @@ def default(info: RunInfo) -> Path:
     """A run's default folder, named after its commit, its budgets and a fingerprint of what identifies it."""
     settings = info.settings
     state = f"{info.commit[:7]}{'-dirty' if info.dirty else ''}" if info.commit else "run"
-    datasets = {name: [dataset.labels, dataset.features] for name, dataset in info.datasets.items()}
+    datasets = {name: [one.labels, one.features, *filter(None, [one.splitting])] for name, one in info.datasets.items()}
     digest = fingerprint(info.code, settings.pick(*IDENTIFYING), datasets, msgspec.to_builtins(info.adapters))
     first = RESULTS / f"{state}-{'-'.join(f'{budget:g}' for budget in settings.budget)}s-{digest[:6]}"
     siblings = (first.with_name(f"{first.name}-{number}") for number in itertools.count(2))
@@ -57,10 +57,13 @@ def claim(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def continue_run(folder: Path, info: RunInfo) -> None:
-    """Makes `info` continue the run in the folder, if any. Refuses settings that would drop or mix finished work."""
+def continue_run(folder: Path, info: RunInfo) -> dict[str, int]:
+    """Makes `info` continue the run in the folder, if any, and gives the number of repeats that each dataset has there.
+
+    Refuses settings that would drop or mix finished work.
+    """
     if not (folder / "run.json").exists():
-        return
+        return {}
     old = read_info(folder)
     was, now = old.settings, info.settings
     conflicts = [
@@ -76,9 +79,10 @@ def continue_run(folder: Path, info: RunInfo) -> None:
         if dropped := [name for name in before if name not in after]:
             conflicts.append(f"--{option} also had {','.join(dropped)}")
     conflicts += [
-        f"{name} had other labels"
+        f"{name} had other {what}"
         for name, dataset in info.datasets.items()
-        if old.datasets.get(name, dataset).labels != dataset.labels
+        for field, what in (("labels", "labels or weights" if dataset.weighted else "labels"), ("splitting", "splits"))
+        if getattr(old.datasets.get(name, dataset), field) != getattr(dataset, field)
     ]
     if now.fresh and not _takes_fresh_run(folder):
         conflicts.append("--fresh would replace its jobs")
@@ -87,8 +91,7 @@ def continue_run(folder: Path, info: RunInfo) -> None:
             f"{folder} holds a run that conflicts with this one: {'; '.join(conflicts)}. "
             "Repeat its settings to continue or extend it, or give another --out."
         )
-    # Asking for fewer repeats runs fewer, and drops none that are finished.
-    now.repeats, now.fresh = max(was.repeats, now.repeats), was.fresh
+    now.fresh = was.fresh
     for name, dataset in old.datasets.items():
         # A constant's scores follow from the labels. A simulation's ceiling does not.
         new = info.datasets[name]
@@ -97,6 +100,7 @@ def continue_run(folder: Path, info: RunInfo) -> None:
     # Repeating a command, or committing its tables, leaves them as they are.
     if (old.dirty, old.adapters, old.code[:1]) == (info.dirty, info.adapters, info.code[:1]):
         info.started, info.commit = old.started, old.commit
+    return {name: len(dataset.splits) for name, dataset in old.datasets.items()}
 
 
 def begin(run: StoredRun, invocation: Invocation) -> None:

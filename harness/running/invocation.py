@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from harness import atomic, plugins, privacy
+from harness.data import own_metric
 from harness.data.dataset import Dataset
 from harness.errors import CannotTell
 from harness.execution import adapters
@@ -31,7 +32,7 @@ class Invocation:
     options: dict[str, str]
     #: The working folder, relative to the repository's root.
     folder: str = "."
-    #: False if a table came from Python's memory.
+    #: False if a table or a metric came from Python's memory.
     repeatable: bool = True
 
     @classmethod
@@ -42,7 +43,7 @@ class Invocation:
         with contextlib.suppress(OSError):
             found = cls(**json.loads((run.folder / _FILE).read_bytes()))
         if not found.repeatable:
-            raise CannotTell(f"{run.folder} was made from a DataFrame. Save that as a file, and run on the file.")
+            raise CannotTell(f"{run.folder} was made from a DataFrame or a function. Save it as a file, and use that.")
         # These decide whether two runs can be compared, and may have come from a default or a `--config` file.
         terms = run.meta.settings.pick(*COMPARABLE, "repeats")
         return cls(found.options | as_typed(terms), found.folder)
@@ -60,8 +61,13 @@ def as_typed(given: Mapping[str, Any], private: bool = True) -> dict[str, str]:
             continue
         if isinstance(value, Mapping):
             value = [f"{key}={item}" if name == "kinds" else key for key, item in value.items()]
-        if isinstance(value, pd.DataFrame | Dataset):
+        if isinstance(value, pd.DataFrame | Dataset) or (name == "test" and isinstance(value, tuple)):
             items = ["table"]
+        elif callable(value):
+            items = [own_metric.find(value).name]
+        elif name == "metric":
+            file = own_metric.file_of(value)
+            items = [value.replace(f"{file.parent}/", "", 1) if file and file.is_absolute() and not private else value]
         elif name in ("datasets", "adapters"):
             items = [spec if private else public_spec(spec) for spec in specs(value)]
         else:

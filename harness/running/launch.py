@@ -29,13 +29,13 @@ def run(options: Mapping[str, Any]) -> Run:
         folder = settings.out or destination.default(meta)
         if not settings.dry_run:
             stack.enter_context(destination.claim(folder))
-        destination.continue_run(folder, meta)
+        earlier = destination.continue_run(folder, meta)
 
-        jobs = plan.jobs(plan.repeats(tasks, meta, settings), asked.adapters, settings)
+        jobs = plan.jobs(plan.repeats(tasks, meta, settings, earlier), asked.adapters, settings)
         store = Store(folder, [] if meta.settings.fresh else [*runs(folder.parent), *runs(RESULTS)])
         obstacles = {one: host.prepare(one, one.project.without(asked.counted_elsewhere())) for one in asked.adapters}
         partition = reuse.partition_jobs(jobs, settings, meta.settings.fresh, store, host, obstacles)
-        progress.announce(folder, meta, [job for job in jobs if job.repeat.number < settings.repeats], partition)
+        progress.announce(folder, meta, [job for job in jobs if job.repeat.wanted], partition)
         tables = writer.RunWriter(folder, meta, usage)
         if not settings.dry_run:
             (here,) = usage.names([Path.cwd().resolve()]) or ["."]

@@ -1,8 +1,7 @@
 """Every job that a run asks for, and the key under which each one's result is kept."""
 
-import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 
@@ -20,6 +19,7 @@ from harness.results.store.schema import RunInfo
 from harness.running import grading
 from harness.running.settings import Settings
 from harness.running.shelf import TaskShelf
+from harness.text import counted, notice
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,8 @@ class Repeat:
 
     dataset: str
     number: int
+    #: False for one that only an earlier command asked for. Its finished jobs are kept, and the others not run.
+    wanted: bool
     seed: int
     objective: str
     #: A fingerprint of everything that the adapter receives.
@@ -67,22 +69,32 @@ class Job:
         return fingerprint(self.adapter.location, self.adapter.source, row)
 
 
-def repeats(tasks: TaskShelf, meta: RunInfo, settings: Settings) -> Iterator[Repeat]:
-    """Yields every repeat of every dataset, and adds to `meta` each split that is not described there yet."""
+def repeats(tasks: TaskShelf, meta: RunInfo, settings: Settings, earlier: Mapping[str, int]) -> Iterator[Repeat]:
+    """Yields every repeat of every dataset, and adds to `meta` each split that is not described there yet.
+
+    A dataset has at least as many as it had `earlier` in the same run.
+    """
+
+    def way(name: str) -> resampling.Resampling:
+        return resampling.choose(tasks[name], settings.seed, settings.test_size, settings.split)
 
     @lru_cache(maxsize=1)
     def load(name: str, number: int) -> tuple[Task, Split, np.ndarray | None]:
-        way = resampling.choose(task := tasks[name], settings.seed, settings.test_size, settings.split)
-        meta.datasets[name].overlapping = way.overlapping
-        return task, way.split(number), task.kept_whole(settings.split)
+        return tasks[name], way(name).split(number), tasks[name].kept_whole(settings.split)
 
-    for (name, info), number in itertools.product(meta.datasets.items(), range(meta.settings.repeats)):
-        task, split, groups = load(name, number)
-        if split.fingerprint not in [known.fingerprint for known in info.splits[number : number + 1]]:
-            info.splits[number:] = [grading.of_split(task, split)]
-        seed, together = (settings.seed * 1000 + number) % 2**30, b"" if groups is None else groups.tobytes()
-        inputs = fingerprint(info.labels, info.features, together, split.fingerprint, seed)
-        yield Repeat(name, number, seed, task.objective, inputs, partial(load, name, number))
+    for name, info in meta.datasets.items():
+        wanted = way(name).repeats(settings.repeats)
+        if wanted < (settings.repeats or resampling.REPEATS * (tasks[name].rows.folds is None)):
+            notice(f"{name}: Its rows can be split for only {counted(wanted, 'repeat')}.")
+        count = max(wanted, earlier.get(name, 0))
+        meta.settings.repeats = max(meta.settings.repeats, count)
+        for number in range(count):
+            task, split, groups = load(name, number)
+            if split.fingerprint not in [known.fingerprint for known in info.splits[number : number + 1]]:
+                info.splits[number:] = [grading.of_split(task, split)]
+            seed, together = (settings.seed * 1000 + number) % 2**30, b"" if groups is None else groups.tobytes()
+            inputs = fingerprint(info.labels, info.features, together, split.fingerprint, seed)
+            yield Repeat(name, number, number < wanted, seed, task.objective, inputs, partial(load, name, number))
 
 
 def jobs(repeats: Iterable[Repeat], adapters: Sequence[AdapterSpec], settings: Settings) -> list[Job]:

@@ -23,13 +23,15 @@ def announce(folder: Path, info: RunInfo, jobs: Sequence[Job], partition: Partit
     pending, results, skipped = partition.pending, partition.finished, len(partition.blocked)
     settings, total = info.settings, len(jobs)
     budgets = ", ".join(f"{budget:g}" for budget in settings.budget)
+    counts = sorted({len(dataset.splits) for dataset in info.datasets.values()})
+    repeats = f"{counts[0]} to " * (len(counts) > 1) + counted(counts[-1], "repeat")
     finished = total - len(pending) - skipped
     notice(
         f"Plan: {counted(total, 'job')} in {folder}: {finished} finished, {len(pending)} to run"
         f"{f', {skipped} cannot run' if skipped else ''}\n"
         f"  datasets: {', '.join(info.datasets)}\n"
         f"  adapters: {', '.join(info.adapters)}\n"
-        f"  {counted(settings.repeats, 'repeat')} at {budgets} s; {settings.jobs} at a time, each on "
+        f"  {repeats} at {budgets} s; {settings.jobs} at a time, each on "
         f"{counted(settings.cores, 'core')} with {settings.memory_mb} MB"
     )
     if pending:
@@ -96,8 +98,8 @@ class Progress(contextlib.AbstractContextManager["Progress"]):
         done = f"{self._done} of {total} jobs"
         self._live.update(self._overall, completed=self._done, total=total, description=done)
         info = self._datasets[row.dataset]
-        scored = info.metric in row.scores
-        facts = [f"{info.main.label} {row.score(info.metric):.3f}, fit {row.fit_seconds:.1f} s"] * scored
+        score = f"{row.score(info.metric):{'.5g' if info.main.relative else '.3f'}}"
+        facts = [f"{info.main.label} {score}, fit {row.fit_seconds:.1f} s"] * (info.metric in row.scores)
         message = row.message.replace(report.message, report.full_message, 1)
         disturbed = report.disturbed and f"provisional after {report.disturbed}{', and runs again' * again}"
         outcome = ", ".join(filter(None, [row.status, *facts, message, disturbed]))

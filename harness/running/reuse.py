@@ -55,7 +55,7 @@ def partition_jobs(
             missing[job] = "--fresh" if fresh else str(changes[current[0]])
         else:
             missing[job] = "a --fresh run replaced its results" if attempts[job] else _other_key(job, store)
-    wanted = {job: reason for job, reason in (missing | again).items() if job.repeat.number < settings.repeats}
+    wanted = {job: reason for job, reason in (missing | again).items() if job.repeat.wanted}
 
     for adapter, limits in {job.adapter: job.limits for job in wanted}.items():
         report = obstacles[adapter] or host.probe(adapter, limits)

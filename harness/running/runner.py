@@ -115,7 +115,7 @@ class Runner:
             if self._found_what_its_row_did(job, outcome):
                 record = self._record(job, outcome)
                 if record.id != NO_JOB:
-                    self._store.add(record, outcome.predictions, task.y[split.test], outcome.log)
+                    self._store.add(record, outcome.predictions, task.truth_of(split.train, split.test), outcome.log)
                     self._note(job, record)
                 row = self._writer.add(job, record)
                 shown.finished(job, row, record.report, again=self._scheduler.record(job, row))

@@ -23,7 +23,8 @@ def _path(given: Any) -> Path:
 _DATASETS = "names, table files, .py files or openml:ID, with commas between (ad-image,news,ctr)"
 _ADAPTERS = (
     "names or .py files, or all; logistic:C=0.1 sets a parameter, flaml==2.5.0 a version and flaml@../FLAML a folder "
-    "or git address (constant,logistic,rda,c50,h2o,autogluon,flaml)"
+    "or git address (constant,logistic,rda,c50,h2o,autogluon,flaml; for regression, elastic-net and random-forest "
+    "are the baselines)"
 )
 _BUDGETS = _budgets, lambda each: bool(each) and all(0 < one < math.inf for one in each), "seconds above 0"
 _SHARE = float, lambda share: 0 < share < 1, "a share between 0 and 1"
@@ -39,7 +40,7 @@ class Settings(JobOptions):
         tuple[float, ...],
         Option("SECONDS", "wall time per fit; a list such as 15,60,240 gives a curve (240)", *_BUDGETS),
     ] = (240.0,)
-    repeats: Annotated[int, count("splits of each dataset (5)")] = 5
+    repeats: Annotated[int | None, count("splits of each dataset (5, or all given folds)")] = None
     test_size: Annotated[float, Option("SHARE", "of the rows, for testing (0.2)", *_SHARE)] = 0.2
     split: Annotated[str, Option("KIND", "grouped keeps identical rows together, random not (grouped)", *_SPLIT)] = (
         "grouped"

@@ -13,19 +13,20 @@ from harness import options, plugins
 from harness.cache import opened
 from harness.cache.adapter_spec import AdapterSpec
 from harness.cache.mentions import Mentions
-from harness.data import sources
+from harness.data import own_metric, sources
 from harness.data.dataset import Dataset
 from harness.data.download import data_folder
+from harness.data.resampling import resampling
 from harness.data.sources.source import Source
 from harness.data.task import Task
 from harness.errors import UserError, unknown
 from harness.execution import adapters
 from harness.privacy import public_text
 from harness.results.store.schema import DatasetInfo, MetricInfo
-from harness.running import config, invocation
+from harness.running import config, drift, invocation
 from harness.running.settings import Settings, specs
 from harness.running.shelf import TaskShelf
-from harness.tables.options import TableOptions
+from harness.tables.options import ROLES, TableOptions
 from harness.text import notice
 
 _TABLE = re.compile(r"(?i)\.(csv|tsv|tab|psv|data?|parquet|pq|feather|arff|xls[xm]?|np[yz]|jsonl|gz|bz2|xz|zst|zip)$")
@@ -42,7 +43,7 @@ class Suite:
     loaders: list[Path]
     #: The command that makes the same run, without secrets or absolute paths.
     command: str
-    #: Its options as they would be typed, or None if a table came from Python's memory.
+    #: Its options as they would be typed, or None if a table or a metric came from Python's memory.
     typed: dict[str, str] | None
 
     def counted_elsewhere(self) -> set[str]:
@@ -64,7 +65,7 @@ def read(given: Mapping[str, Any], shelf: TaskShelf) -> Suite:
         raise unknown("option", name, known)
 
     settings = options.read(Settings, merged)
-    chosen = adapters.resolve(specs(adapters.DEFAULT if settings.adapters is None else settings.adapters))
+    chosen = [] if settings.adapters is None else adapters.resolve(specs(settings.adapters))
     wanted, datasets = list(_sources(merged, given)), {}
     with opened.files_read() as files:
         for task in (task for name, source, reading in wanted for task in source.tasks(reading, name)):
@@ -72,17 +73,29 @@ def read(given: Mapping[str, Any], shelf: TaskShelf) -> Suite:
                 raise UserError(f"Two datasets would share the name {task.name!r}. Name it once, or rename a file.")
             for line in (*task.notes, *task.warnings):
                 notice(f"{task.name}: {line}")
-            datasets[task.name] = _describe(task)
+            way = resampling.choose(task, settings.seed, settings.test_size, settings.split)
+            if task.screened and not way.decided_by and "split" not in merged:
+                drift.refuse_shuffling(task)
+            datasets[task.name] = _describe(task, way)
             shelf.add(task)
 
-    data, loaders = _dataset_files({file.resolve() for _, source, _ in wanted for file in source.files()}, files)
+    chosen = chosen or adapters.resolve(adapters.default({info.task for info in datasets.values()}))
+    named = {file.resolve() for _, source, reading in wanted for file in (*source.files(), *_option_files(reading))}
+    data, loaders = _dataset_files(named, files)
     loaders += [file.resolve()] if file else []
-    repeatable = not any(isinstance(source.given, pd.DataFrame | Dataset) for _, source, _ in wanted)
+    used = (one for _, source, reading in wanted for one in (source.given, reading.test, reading.metric))
+    repeatable = all(one is None or isinstance(one, str | Path) for one in used)
     typed = invocation.as_typed(given) if repeatable else None
     return Suite(settings, chosen, datasets, data, loaders, invocation.public_command(given), typed)
 
 
-def _describe(task: Task) -> DatasetInfo:
+def _option_files(reading: TableOptions) -> list[Path]:
+    """The files of a given test set and of a user's metric."""
+    test = Path(reading.test).expanduser() if isinstance(reading.test, str | Path) else None
+    return [file for file in (test, own_metric.file_of(reading.metric)) if file]
+
+
+def _describe(task: Task, way: resampling.Resampling) -> DatasetInfo:
     shown = (*task.target.shown, task.metric.name)
     return DatasetInfo(
         source=public_text(task.source),
@@ -91,16 +104,16 @@ def _describe(task: Task) -> DatasetInfo:
         task=task.target.kind,
         classes=list(task.target.classes),
         metric=task.metric.name,
-        metrics={
-            one.name: MetricInfo(one.label, one.direction, one.definition, one.stepped, one.name in shown)
-            for one in task.metrics
-        },
+        metrics={one.name: MetricInfo.of(one, shown=one.name in shown) for one in task.metrics},
         simulated=task.rows.truth is not None,
         labels=task.labels_fingerprint,
         features=task.features_fingerprint,
         warnings=list(map(public_text, task.warnings)),
-        overlapping=True,
+        overlapping=way.overlapping,
         splits=[],
+        resampling=way.description,
+        splitting=task.rows.fingerprint(*way.decided_by) if way.decided_by else "",
+        weighted=task.rows.weights is not None,
     )
 
 
@@ -127,7 +140,7 @@ def _sources(merged: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[tu
         raise UserError("--datasets names no dataset.")
     found = [(name and str(name), sources.resolve(one)) for name, one in named or [(None, None)] * (not tables)]
     common, has_table = options.read(TableOptions, merged), tables or any(source.is_table for _, source in found)
-    meant = [options.flag(one) for one in ("positive", "group", "rank_within", "drop", "kinds") if one in merged]
+    meant = [options.flag(one) for one in ("task", "positive", *ROLES, "test", "drop", "kinds") if one in merged]
     for name, source in found:
         # Beside a table, the options about columns are that table's.
         apart = has_table and not source.is_table

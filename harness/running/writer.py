@@ -37,7 +37,7 @@ def describe(settings: Settings, suite: Suite, usage: Usage) -> RunInfo:
         data=usage.names(suite.data),
         loaders=usage.names(suite.loaders),
         scoring=grading.code(),
-        settings=msgspec.convert(vars(settings) | {"memory_mb": settings.memory}, RunSettings),
+        settings=msgspec.convert(vars(settings) | {"memory_mb": settings.memory, "repeats": 0}, RunSettings),
         datasets=suite.datasets,
         adapters={
             adapter.name: AdapterInfo(
@@ -71,12 +71,14 @@ class RunWriter:
         summary = record.provenance.summary(report.pinned) if record.provenance else None
         log = f" (log: {folder.log_path.relative_to(self.folder)})" if summary and report.status in FAILURES else ""
         missing = report.description.get("missing") or ""
+        status = Status.INVALID if scores.failed else Status(report.status)
+        weighted = self._meta.datasets[job.repeat.dataset].weighted
         row = JobRow(
             dataset=job.repeat.dataset,
             adapter=job.adapter.name,
             budget=job.limits.budget,
             repeat=job.repeat.number,
-            status=Status.DISTURBED if report.disturbed and report.status != Status.OK else Status(report.status),
+            status=Status.DISTURBED if report.disturbed and status != Status.OK else status,
             scores=scores.values,
             fit_seconds=seconds.get("fit", math.nan),
             predict_seconds=seconds.get("predict", math.nan),
@@ -90,6 +92,7 @@ class RunWriter:
             missing=_line(", ".join(map(str, missing)) if isinstance(missing, list) else str(missing)),
             provenance=fingerprint(msgspec.to_builtins(summary))[:8] if summary else "",
             disturbed=report.disturbed,
+            ignored_weights=weighted and status == Status.OK and not report.used_weights,
             job=record.id,
         )
         with self._lock:
@@ -116,14 +119,19 @@ class RunWriter:
                 self._unsaved, self._next_save = False, began + 10 * (time.monotonic() - began)
 
     def _scores(self, job: Job, folder: JobFolder) -> Scores:
-        """Scores the predictions in a job's folder, and keeps the scores there for the next command."""
+        """Scores the predictions in a job's folder, and keeps the scores there for the next command.
+
+        A user's metric is called again by every command, since it can depend on anything.
+        """
         metrics = self._meta.datasets[job.repeat.dataset].metrics.values()
         scoring = fingerprint(self._meta.scoring, [metric.definition for metric in metrics])
         if kept := folder.scores(scoring):
             return Scores(**kept)
         predicted, (task, split, _) = folder.predicted(), job.repeat.load()
         assert predicted, "A job that is ok has them."
-        folder.keep_scores(scoring, asdict(scores := grading.of_predictions(task, split, predicted[1])))
+        scores = grading.of_predictions(task, split, predicted[1])
+        if not task.metric.behaviour:
+            folder.keep_scores(scoring, asdict(scores))
         return scores
 
 

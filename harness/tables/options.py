@@ -6,9 +6,12 @@ from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 from harness.errors import UserError, unknown
-from harness.options import Option
+from harness.options import Option, as_given
 
 KINDS = ("numeric", "category", "text", "date")
+TASKS = ("classification", "regression")
+#: Each option that gives a column a role, and the field of a `Dataset` that takes the column.
+ROLES = {"group": "groups", "rank_within": "lists", "time": "times", "fold_column": "folds", "weight": "weights"}
 
 
 def _columns(given: Any) -> tuple[str, ...]:
@@ -27,11 +30,18 @@ class TableOptions:
     """The options for a table's columns, by their names in the file, and for reading that file if there is one."""
 
     target: Annotated[str | None, Option("COLUMN", "the labels")] = None
+    task: Annotated[str | None, Option("KIND", "classification or regression (what the labels suggest)")] = None
     positive: Annotated[str | None, Option("LABEL", "of two classes (1 or true if present, else the rarer)")] = None
     group: Annotated[str | None, Option("COLUMN", "rows with one value stay on one side of a split")] = None
     rank_within: Annotated[str | None, Option("COLUMN", "rows with one value are ranked against each other")] = None
+    time: Annotated[str | None, Option("COLUMN", "train on the past and test on the future")] = None
+    test: Annotated[Any, Option("FILE", "a given test set, with the same columns", as_given)] = None
+    fold_column: Annotated[str | None, Option("COLUMN", "given folds, each of which is one repeat's test rows")] = None
+    weight: Annotated[str | None, Option("COLUMN", "how much each row counts, in fitting and scoring")] = None
     drop: Annotated[tuple[str, ...], Option("COLUMNS", "that are not features", _columns)] = ()
-    metric: Annotated[str | None, Option("NAME", "to rank by, such as auc or logloss (the dataset's own)")] = None
+    metric: Annotated[
+        Any, Option("NAME", "to rank by, such as f1, mae, cost:fp=1,fn=20 or FILE.py:FUNCTION (its own)", as_given)
+    ] = None
     kinds: Annotated[
         Mapping[str, str], Option("COLUMN=KIND,...", f"{', '.join(KINDS)} (what the values suggest)", _kinds)
     ] = field(default_factory=dict)
@@ -50,15 +60,17 @@ class TableOptions:
 
     @property
     def roles(self) -> tuple[str, ...]:
-        """The target, group and list columns."""
-        return tuple(name for name in (self.target, self.group, self.rank_within) if name is not None)
+        """The target, and the columns that say how rows are split and weighed."""
+        return tuple(name for option in ("target", *ROLES) if (name := getattr(self, option)) is not None)
 
     def within(self, columns: Collection[str]) -> "TableOptions":
-        """A copy without the group, list and dropped columns that are not among `columns`."""
-        group, lists = (name if name in columns else None for name in (self.group, self.rank_within))
-        return replace(self, group=group, rank_within=lists, drop=tuple(name for name in self.drop if name in columns))
+        """A copy without the roles and dropped columns that are not among `columns`."""
+        absent: dict[str, Any] = {option: None for option in ROLES if getattr(self, option) not in columns}
+        return replace(self, **absent, drop=tuple(name for name in self.drop if name in columns))
 
     def __post_init__(self) -> None:
+        if self.task not in (None, *TASKS):
+            raise unknown("task", str(self.task), TASKS)
         for kind in self.kinds.values():
             if kind not in KINDS:
                 raise unknown("column kind", kind, KINDS)

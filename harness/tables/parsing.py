@@ -22,6 +22,8 @@ _DAYS = [
     *(day.replace("%b", month) for day in ("%d %b %Y", "%b %d, %Y", "%b %d %Y", "%d-%b-%Y") for month in ("%b", "%B")),
     "%d-%b-%y",
 ]
+#: These are tried only on a column that is known to hold dates.
+_MONTHS = ("%m.%Y", "%m/%Y", "%m-%Y", "%b %Y", "%B %Y", "%b-%Y", "%b-%y")
 _DATE = (
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
     r"|\d\d?[ -][A-Za-z]{3,9}[ -](?:\d{4}|\d\d)|[A-Za-z]{3,9} \d\d?,? \d{4})(?:[T ]\d\d?:\d\d.*)?"
@@ -105,7 +107,7 @@ def dates(values: pd.Series, given: str | None) -> dict[str, np.ndarray]:
         return {"serial": np.datetime64("1899-12-30", "us") + np.round(days * 86_400).astype("timedelta64[s]")}
     year_first = re.match(r"\d{4}", values.iloc[0])
     readings: dict[str, np.ndarray] = {}
-    for form in ["ISO8601"] if year_first else [day + clock for day in _DAYS for clock in _CLOCKS]:
+    for form in ["ISO8601"] if year_first else [*(day + clock for day in _DAYS for clock in _CLOCKS), *_MONTHS]:
         reading = _dates(values, form) if _dates(values[:1], form) is not None else None
         if reading is not None and not any(np.array_equal(reading, other) for other in readings.values()):
             readings[form] = reading

@@ -10,7 +10,7 @@ PHASES = {
     "read": "reading the training rows",
     "fit": "fit()",
     "wait": "reading the test rows",
-    "predict": "predict_proba()",
+    "predict": "the prediction",
     "finish": "describe() or stop()",
 }
 
@@ -80,6 +80,11 @@ class JobStatus:
     pinned: bool = False
     #: Whether the rows had weights, and `fit` never read them.
     ignored_weights: bool = False
+
+    @property
+    def used_weights(self) -> bool:
+        """Whether the fit used any weights that it was given: by the adapter's word, or else by its reading them."""
+        return bool(self.description.get("weighted", not self.ignored_weights))
 
     @property
     def full_message(self) -> str:

@@ -60,7 +60,7 @@ def test_a_fit_is_killed_after_its_budget_and_grace(job, fit):
     assert job().report.status == "ok"
 
 
-@pytest.mark.parametrize(("where", "named"), [("top", "import"), ("start", "start()"), ("predict", "predict_proba()")])
+@pytest.mark.parametrize(("where", "named"), [("top", "import"), ("start", "start()"), ("predict", "the prediction")])
 def test_every_phase_has_a_deadline(job, where, named):
     report = job(Impatient(1, 0), **{where: HANG}).report
     assert report.status == "timeout"

@@ -8,6 +8,9 @@ from harness import plugins
 from harness.data.splits import Split
 from harness.data.task import Task
 
+#: The number of repeats where neither the user nor the data gives one.
+REPEATS = 5
+
 
 @dataclass(frozen=True, eq=False)
 class Resampling(ABC):
@@ -18,6 +21,14 @@ class Resampling(ABC):
     kind: str
     #: Whether its splits share rows, so that their scores vary less than scores on new data would.
     overlapping: ClassVar[bool] = True
+    #: The fields of `RowData`, beyond labels and groups, that decide its splits.
+    decided_by: ClassVar[tuple[str, ...]] = ()
+    #: Tells a reader of the scores how the rows were split, unless it is by the run's settings alone.
+    description: ClassVar[str] = ""
+
+    def repeats(self, asked: int | None) -> int:
+        """The number of repeats to run: as many as were asked for, if it has that many."""
+        return asked or REPEATS
 
     @abstractmethod
     def suits(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.data.targets.target import Encoded, Target
+from harness.data.targets.target import Encoded, Target, unlabelled_note
 from harness.errors import UserError, unknown
 from harness.tables import parsing
 from harness.tables.columns import as_category, quoted, spell
@@ -14,7 +14,7 @@ from harness.tables.limits import MAX_CLASSES
 
 # Fewer than among numbers: "none" and "unknown" are common names of real classes.
 _GAPS = {"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"}
-_REMEDY = "The harness benchmarks classification: choose another target, or cut this one into classes."
+_REMEDY = "Choose another target or, if it holds amounts, give --task regression."
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Classes(Target):
     shown = ("kappa", "auc", "map")
 
     @classmethod
-    def encode(cls, labels: pd.Series, positive: Any) -> Encoded:
+    def encode(cls, labels: pd.Series, positive: Any, task: str | None) -> Encoded:
         return _encode(labels, positive)
 
     @property
@@ -40,8 +40,12 @@ class Classes(Target):
     def strata(self, y: np.ndarray) -> np.ndarray:
         return y
 
-    def constant(self, y: np.ndarray) -> np.ndarray:
-        return np.bincount(y) / len(y)
+    def constant(self, y: np.ndarray, weights: np.ndarray | None = None, objective: str = "") -> np.ndarray:
+        counts = np.bincount(y, weights)
+        return counts / counts.sum()
+
+    def unseen(self, y: np.ndarray) -> list[str]:
+        return [self.classes[code] for code in np.flatnonzero(np.bincount(y, minlength=len(self.classes)) == 0)]
 
     def fault(self, predictions: np.ndarray, rows: int) -> str | None:
         if predictions.shape != (shape := (rows, len(self.classes))):
@@ -86,13 +90,6 @@ def _encode(labels: pd.Series, positive: Any) -> Encoded:
     values = np.fmin(parsing.numbers(names, "."), parsing.numbers(names, ","))
     if not np.isnan(values).any():
         classes = [classes[i] for i in np.argsort(values, kind="stable")]
-        numbered = values.min() in (0, 1) and np.ptp(values) < 1.1 * len(values)
-        continuous = (values != values.round()).any() or (len(values) > 20 and not numbered)
-        if continuous and not declared and len(values) > 2:
-            raise UserError(
-                f"The target looks continuous: it has {len(values):,} distinct numbers from {classes[0]} to "
-                f"{classes[-1]}. {_REMEDY} If they are classes, give the target the kind 'category'."
-            )
     if len(classes) > MAX_CLASSES:
         raise UserError(f"The target has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. {_REMEDY}")
     if len(classes) > max(rows / 2, 2):
@@ -106,10 +103,7 @@ def _encode(labels: pd.Series, positive: Any) -> Encoded:
             "separate classes, give the target the kind 'category'."
         )
 
-    notes, warnings = [], []
-    if rows < len(labels):
-        spelt = f" (empty, or {quoted(gaps)})" if gaps else ""
-        notes.append(f"Left out {len(labels) - rows:,} of {len(labels):,} rows that have no label{spelt}.")
+    notes, warnings = unlabelled_note(category.codes >= 0, f" (empty, or {quoted(gaps)})" if gaps else ""), []
     if lone := [name for name in classes if counts[name] == 1]:
         if len(classes) - len(lone) < 2:
             raise UserError(f"Class {quoted(lone)} has a single row, so it cannot be both learnt and tested. Add rows.")

@@ -27,8 +27,11 @@ class Target(ABC):
 
     @classmethod
     @abstractmethod
-    def encode(cls, labels: pd.Series, positive: Any) -> Encoded | None:
-        """Encodes labels of this kind, and returns None for others. Raises a `UserError` if they cannot be used."""
+    def encode(cls, labels: pd.Series, positive: Any, task: str | None) -> Encoded | None:
+        """Encodes labels of this kind, and returns None for others. Raises a `UserError` if they cannot be used.
+
+        `task` is "classification" or "regression" where the user has said which.
+        """
 
     @property
     @abstractmethod
@@ -44,8 +47,12 @@ class Target(ABC):
         """A code for each row. A split keeps each code's share."""
 
     @abstractmethod
-    def constant(self, y: np.ndarray) -> np.ndarray:
-        """One row's prediction by a model that has seen these labels and no features."""
+    def constant(self, y: np.ndarray, weights: np.ndarray | None = None, objective: str = "") -> np.ndarray:
+        """One row's best prediction by a model that has seen these labels and no features."""
+
+    def unseen(self, y: np.ndarray) -> list[str]:
+        """The classes that training rows with these labels lack."""
+        return []
 
     def shaped(self, predictions: np.ndarray) -> np.ndarray:
         """An adapter's predictions in the shape that is stored, if they came in another that means the same."""
@@ -56,6 +63,11 @@ class Target(ABC):
         """What makes an adapter's predictions for so many rows unusable, if anything. Nothing is repaired."""
 
 
-def encode(labels: pd.Series, positive: Any) -> Encoded:
+def unlabelled_note(known: np.ndarray, spellings: str = "") -> list[str]:
+    """A note on the rows that have no label, if there are any."""
+    return [f"Left out {(~known).sum():,} of {len(known):,} rows that have no label{spellings}."] * (not known.all())
+
+
+def encode(labels: pd.Series, positive: Any, task: str | None) -> Encoded:
     """The labels, encoded by the first kind of target that takes them."""
-    return next(filter(None, (kind.encode(labels, positive) for kind in plugins.kinds_of(Target))))
+    return next(filter(None, (kind.encode(labels, positive, task) for kind in plugins.kinds_of(Target))))

@@ -38,8 +38,8 @@ def compared_rows(a: StoredRun, b: StoredRun, metric: str | None, margin: float)
                 else:
                     assert before and after
                     row.gap = before.gap or after.gap
-                    direction = info.metrics[judged].direction
-                    paired.append((row, Pairing(judged, direction, pairs(before, after), info.step(judged))))
+                    kind, both = info.metrics[judged], pairs(before, after)
+                    paired.append((row, Pairing(judged, kind.direction, both, info.step(judged), kind.relative)))
 
     for (row, pairing), verdict in zip(paired, verdicts.judge([one for _, one in paired], margin), strict=True):
         _measure(row, pairing)

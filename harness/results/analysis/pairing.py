@@ -32,7 +32,7 @@ class RowJobs:
     @property
     def gap(self) -> str:
         """Why the row lacks results that its run planned, or "" if it has them all."""
-        unfinished = len(self.jobs) < self.run.meta.settings.repeats
+        unfinished = len(self.jobs) < len(self.run.meta.datasets[self.dataset].splits)
         return Gap.DISTURBED if self.disturbed else Gap.UNFINISHED if unfinished else ""
 
     @property
@@ -66,6 +66,8 @@ def unpaired(before: RowJobs | None, after: RowJobs | None, metric: str) -> Unpa
         if crashed := [job for job in after.failed if job.status in FAILURES]:
             return _newly_failing(after, crashed[0])
         if before and after.skipped:
+            if all(job.unsuited for job in after.jobs.values()):
+                return Unpaired("not comparable", "not made for this task")
             return Unpaired("not comparable", "skipped in both", Gap.UNSCORED)
         return Unpaired("added", "was skipped" if before else "skipped" if after.skipped else "", after.gap)
 

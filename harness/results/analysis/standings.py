@@ -36,6 +36,10 @@ class Standing:
         """Whether a job that was disturbed is among its scores."""
         return any(job.disturbed for job in self.jobs)
 
+    @property
+    def ignored_weights(self) -> bool:
+        return any(job.ignored_weights for job in self.jobs)
+
     def cost(self, column: str) -> float:
         """The mean of a time, or the greatest peak of memory."""
         known = [value for job in self.jobs if not math.isnan(value := getattr(job, column))]
@@ -158,7 +162,7 @@ def _board(name: str, budget: float, info: DatasetInfo, jobs: dict[str, dict[int
     repeats = sorted(set.intersection(*map(set, ranked.values()))) if ranked else []
     board = Board(name, budget, info, repeats, [], unranked)
     if not any(info.metric in split.constant for split in board.splits):
-        undefined = f"has no {info.main.label}, which these test rows' classes leave undefined"
+        undefined = f"has no {info.main.label}, which these test rows' labels leave undefined"
         return replace(
             board, unranked=unranked | dict.fromkeys(ranked, undefined if repeats else "shares no split yet")
         )

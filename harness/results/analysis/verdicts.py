@@ -20,6 +20,8 @@ class Pairing:
     direction: int
     pairs: Sequence[tuple[JobRow, JobRow]]
     step: float = 0.0
+    #: Whether a margin is a share of the score before.
+    relative: bool = False
 
     @property
     def scored(self) -> list[tuple[JobRow, JobRow]]:
@@ -64,6 +66,8 @@ def _by_score(pairing: Pairing, p_value: float, tested: int, margin: float) -> t
         return "no clear change", "not rerun"
     if difference.repeats < 2:
         return ("not comparable", ONE_REPEAT) if difference.mean else ("no clear change", "the same score")
+    if pairing.relative:
+        margin *= abs(sum(old.score(pairing.metric) for old, _ in pairing.scored)) / len(pairing.scored)
     if p_value < ALPHA and abs(difference.mean) > margin:
         return "better" if pairing.direction * difference.mean > 0 else "worse", ""
     resolution = difference.quantile(1 - ALPHA / 2 / tested) * difference.error

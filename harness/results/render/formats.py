@@ -1,9 +1,10 @@
 """Tables as Markdown, LaTeX, CSV and JSON. In each, a user's text stays text."""
 
 import json
+import math
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -42,6 +43,12 @@ class Section:
     def numeric(self) -> list[bool]:
         """Tells for each column whether it holds only numbers, and so is aligned right."""
         return [all(_NUMBER.fullmatch(cell) for cell in column) for column in zip(*self.rows, strict=True)]
+
+
+def decimals(values: Iterable[float]) -> int:
+    """The decimal places that show four digits of the smallest value, and no more than eight of the largest."""
+    sizes = [math.floor(math.log10(abs(value))) for value in values if value and math.isfinite(value)]
+    return max(0, min(3 - min(sizes), 7 - max(sizes))) if sizes else 3
 
 
 def render(format: str, sections: Sequence[Section], values: pd.DataFrame) -> str:

@@ -20,15 +20,14 @@ _COSTS = ("fit_seconds", "predict_seconds", "peak_memory_mb")
 _LEGEND = (
     "Scores are means over the splits ± half a 95% interval (Nadeau-Bengio). The difference from the leader is paired "
     "by split: behind means that its interval excludes zero, level that these splits cannot tell the two apart. One "
-    "repeat gives neither. Times are means, and MB is the peak memory.",
-    "With two classes, kappa calls the top k test rows positive: k is the training rows' positive share of them.",
+    "repeat gives neither. Times are means, and MB is the peak memory."
 )
 #: What no check for reuse covers in a user's adapter.
 UNSEEN = (
     "The harness cannot see what it gets from a network or a clock, or what its compiled code and child processes "
     "read outside its project or in hidden folders. If that has changed, use --fresh."
 )
-_PROVISIONAL = "†"
+_PROVISIONAL, _UNWEIGHTED = "†", "‡"
 
 
 def render(run: StoredRun, format: str) -> str:
@@ -43,7 +42,8 @@ def sections(run: StoredRun, boards: Sequence[Board]) -> list[Section]:
         *(_summary(run, summary) for summary in summaries if summary.ranks),
     ]
     last = dataclasses.replace(last, notes=[*last.notes, *_disturbances(run)])
-    return [*tables, last, Section("Method", notes=[*_setting(run), *_LEGEND])]
+    rules = (info.metrics[name].rule for info in run.meta.datasets.values() for name in info.shown)
+    return [*tables, last, Section("Method", notes=[*_setting(run), _LEGEND, *filter(None, dict.fromkeys(rules))])]
 
 
 def values(run: StoredRun, boards: Sequence[Board]) -> pd.DataFrame:
@@ -54,6 +54,7 @@ def values(run: StoredRun, boards: Sequence[Board]) -> pd.DataFrame:
         for standing in board.standings:
             difference, verdict = board.against_leader(standing)
             provisional = ["is provisional, since a job was disturbed."] * standing.provisional
+            unweighted = ["ignored the weights."] * standing.ignored_weights
             rows.append(
                 common
                 | _numbers(standing.estimates | {"difference": difference})
@@ -61,7 +62,7 @@ def values(run: StoredRun, boards: Sequence[Board]) -> pd.DataFrame:
                 | {"adapter": standing.adapter, "rank": standing.rank, "verdict": verdict}
                 | {"repeats": len(standing.jobs), "failed": len(standing.failed)}
                 | {"reused": sum(job.reused for job in standing.jobs)}
-                | {"note": " ".join([*_remarks(run, standing), *provisional, *board.info.warnings])}
+                | {"note": " ".join([*_remarks(run, standing), *provisional, *unweighted, *board.info.warnings])}
             )
         if board.ceiling:
             rows.append(common | _numbers(board.ceiling) | {"adapter": "(ceiling)", "repeats": len(board.repeats)})
@@ -69,7 +70,14 @@ def values(run: StoredRun, boards: Sequence[Board]) -> pd.DataFrame:
     scores = (f"{name}{suffix}" for name in (*run.meta.metrics, "difference") for suffix in ("", "_ci"))
     columns = ["dataset", "budget", "adapter", "rank", "metric", "repeats", *scores, "verdict", *_COSTS]
     table = pd.DataFrame(rows, columns=[*columns, "failed", "reused", "note"])
-    return table.astype(dict.fromkeys(("repeats", "failed", "reused"), "Int64")).round(6)
+    places = max(3, *(digits(board, name) for board in boards for name in board.info.metrics))
+    return table.astype(dict.fromkeys(("repeats", "failed", "reused"), "Int64")).round(places + 3)
+
+
+def digits(board: Board, metric: str) -> int:
+    """The decimal places to show of a metric, which for one in the data's own unit follow from its values."""
+    means = (one.estimates[metric].mean for one in board.standings)
+    return formats.decimals(means) if board.info.metrics[metric].relative else 3
 
 
 def interval(estimate: Estimate, sign: str = "", digits: int = 3) -> str:
@@ -86,20 +94,22 @@ def _numbers(estimates: dict[str, Estimate]) -> dict[str, float]:
 
 
 def _dataset(run: StoredRun, board: Board) -> Section:
-    info, planned, shown = board.info, run.meta.settings.repeats, board.info.shown
+    info, planned, shown = board.info, len(board.info.splits), board.info.shown
     labels = [info.metrics[metric].label for metric in shown]
     rows = [
         [
             str(1 + sum(other.rank < standing.rank for other in board.standings)),
             standing.adapter,
-            *(interval(standing.estimates[metric]) for metric in shown),
+            *(interval(standing.estimates[metric], digits=digits(board, metric)) for metric in shown),
             _against_leader(board, standing),
             *(_cost(standing.cost(column), digits) for column, digits in zip(_COSTS, (1, 2, 0), strict=True)),
             f"{len(standing.failed)} of {len(standing.jobs)}" if standing.failed else "0",
         ]
         for standing in board.standings
     ]
-    notes = [*info.warnings]
+    notes = [*info.warnings, *filter(None, [info.resampling, "Rows count by their weights." * info.weighted])]
+    if unweighted := [one.adapter for one in board.standings if one.ignored_weights]:
+        notes.append(f"Fitted without the weights, and so marked {_UNWEIGHTED}: {', '.join(unweighted)}.")
     if board.ceiling:
         rows.insert(0, ["", "(ceiling)", *(interval(board.ceiling[metric]) for metric in shown), *[""] * 5])
         notes.append("Simulated data. The ceiling is the score of the true probabilities.")
@@ -109,16 +119,18 @@ def _dataset(run: StoredRun, board: Board) -> Section:
     if reused := [one.adapter for one in shipped if any(job.reused for job in one.jobs)]:
         notes.append(f"Reused from an earlier run, since nothing they depend on has changed: {', '.join(reused)}.")
     if board.standings and (undefined := len(board.repeats) - board.standings[0].estimates[board.metric].repeats):
-        notes.append(f"Only log loss is defined on {counted(undefined, 'split')} whose test rows hold one class.")
+        notes.append(f"{info.main.label} is undefined on {counted(undefined, 'split')} whose test rows have one label.")
 
     repeats = (
         counted(planned, "repeat") if len(board.repeats) == planned else f"{len(board.repeats)} of {planned} repeats"
     )
-    size = f"{counted(info.rows, 'row')}, {counted(info.columns, 'feature')}, {len(info.classes)} classes"
+    target = f"{len(info.classes)} classes" if info.classes else info.task
+    size = f"{counted(info.rows, 'row')}, {counted(info.columns, 'feature')}, {target}"
+    lower = " (lower is better)" * (info.main.direction < 0)
     return Section(
         title=f"{board.dataset}: {size}",
         intro=f"{info.source.rstrip('.')}. ".lstrip(". ")
-        + f"Ranked by {info.main.label} over {repeats} at {board.budget:g} s.",
+        + f"Ranked by {info.main.label}{lower} over {repeats} at {board.budget:g} s.",
         headers=["#", "adapter", *labels, "against leader", "fit s", "pred s", "MB", "failed"],
         rows=rows,
         notes=notes,
@@ -127,8 +139,9 @@ def _dataset(run: StoredRun, board: Board) -> Section:
 
 def _against_leader(board: Board, standing: Standing) -> str:
     difference, verdict = board.against_leader(standing)
-    shown = "" if verdict == "leader" else interval(difference, "+")
-    return " ".join(filter(None, [shown, verdict, _PROVISIONAL * standing.provisional]))
+    shown = "" if verdict == "leader" else interval(difference, "+", digits(board, board.metric))
+    marks = _PROVISIONAL * standing.provisional + _UNWEIGHTED * standing.ignored_weights
+    return " ".join(filter(None, [shown, verdict, marks]))
 
 
 def _disturbances(run: StoredRun) -> Iterator[str]:
@@ -215,10 +228,12 @@ def _setting(run: StoredRun) -> Iterator[str]:
     if not run.finished:
         yield f"Unfinished: {len(run.jobs)} of {run.planned} jobs. A table uses the splits that all its rows have."
     commit = f" Commit {info.commit[:7]}{' with changes' if info.dirty else ''}." if info.commit else ""
+    splits = f" Splits: {settings.split}, {settings.test_size:.0%} for testing, seed {settings.seed}."
+    if all(dataset.resampling for dataset in info.datasets.values()):
+        splits = f" Seed {settings.seed}."
     yield (
         f"Each job had {counted(settings.cores, 'core')} and {settings.memory_mb} MB"
-        f"{' on ' if processors else ''}{' or '.join(processors)}. Splits: {settings.split}, "
-        f"{settings.test_size:.0%} for testing, seed {settings.seed}.{commit}"
+        f"{' on ' if processors else ''}{' or '.join(processors)}.{splits}{commit}"
     )
     if len(processors) > 1:
         yield "This run mixes processors, so its jobs did not all get the same amount of computing."

@@ -46,9 +46,14 @@ def calibration(splits: Sequence[Predicted]) -> Curve:
         said, happened = probabilities[:, 1], y == 1
     else:
         said, happened = probabilities.max(axis=1), y == probabilities.argmax(axis=1)
-    edges = np.quantile(said, np.arange(1, _BINS) / _BINS)
-    _, bins, sizes = np.unique(np.searchsorted(edges, said), return_inverse=True, return_counts=True)
-    return np.bincount(bins, said) / sizes, np.bincount(bins, happened) / sizes
+    return binned(said, happened, _BINS)
+
+
+def binned(by: np.ndarray, values: np.ndarray, count: int) -> Curve:
+    """The means of both arrays, in up to so many bins of about equal size along the first."""
+    edges = np.quantile(by, np.arange(1, count) / count)
+    _, bins, sizes = np.unique(np.searchsorted(edges, by), return_inverse=True, return_counts=True)
+    return np.bincount(bins, by) / sizes, np.bincount(bins, values) / sizes
 
 
 def panel(run: StoredRun, board: Board, looks: Looks) -> Panel | None:
@@ -85,6 +90,8 @@ def panel(run: StoredRun, board: Board, looks: Looks) -> Panel | None:
         else "ROC and precision-recall set each class against the rest, and are means over the classes and splits. "
         f"Calibration is of the most probable class, with the splits pooled into {_BINS} bins of equal size."
     )
+    if board.info.weighted:
+        caption += " The curves count every row alike, whatever its weight."
     if partial:
         caption += f" Only splits with predictions and more than one class count: {', '.join(partial)}."
     plots = [canvas.svg(axes) for axes in frames.values()]

@@ -12,7 +12,7 @@ from harness.results.analysis import standings
 from harness.results.analysis.standings import Board
 from harness.results.render import leaderboard
 from harness.results.render.formats import Section
-from harness.results.report import canvas, curves, history, records, scores, tuning
+from harness.results.report import canvas, curves, history, records, residuals, scores, tuning
 from harness.results.report.canvas import Looks, Panel
 from harness.results.store.folder import StoredRun
 
@@ -47,6 +47,7 @@ def render(run: StoredRun, logs: bool) -> str:
         name=run.folder.resolve().name,
         info=run.meta,
         interval=leaderboard.interval,
+        digits=leaderboard.digits,
         gaps=[*records.gaps(run), *passed_over],
         swatches=swatches,
         summaries=tables[len(boards) :],
@@ -66,7 +67,8 @@ def _panels(
     ranked = [other for other in boards if other.dataset == board.dataset and other.standings]
     if len(ranked) > 1 and board is max(ranked, key=lambda other: other.budget):
         panels.insert(2, scores.budgets(ranked, looks))
-    panels += [curves.panel(run, board, looks), *(tuning.panel(run, one, looks) for one in board.standings)]
+    of_predictions = curves.panel if board.info.classes else residuals.panel
+    panels += [of_predictions(run, board, looks), *(tuning.panel(run, one, looks) for one in board.standings)]
     return [panel for panel in panels if panel]
 
 

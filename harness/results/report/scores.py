@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from harness.results.analysis import standings
 from harness.results.analysis.standings import Board, Standing
+from harness.results.render import leaderboard
 from harness.results.report import canvas
 from harness.results.report.canvas import Looks, Panel
 from harness.results.store.folder import StoredRun
@@ -49,7 +50,7 @@ def _draw_splits(axes: Axes, board: Board, looks: Looks, metric: str) -> None:
     for place, standing in enumerate(rows):
         look, score = looks[standing.adapter], standing.estimates[metric]
         if score.mean < low or score.mean > high:
-            text = f"{score.mean:z.3f}{', failed' if standing.failed else ''}"
+            text = f"{score.mean:z.{leaderboard.digits(board, metric)}f}{', failed' if standing.failed else ''}"
             x, side, text = (0.01, "left", f"← {text}") if score.mean < low else (0.99, "right", f"{text} →")
             axes.text(x, place, text, fontsize=9, va="center", ha=side, transform=axes.get_yaxis_transform())
             continue
@@ -174,7 +175,7 @@ def _flat(boards: Sequence[Board]) -> list[str]:
         constants = [split.constant for split in board.splits]
         for one in board.standings:
             same[one.adapter] = same.get(one.adapter, True) and all(
-                np.allclose(one.values[metric], [each.get(metric, math.nan) for each in constants], equal_nan=True)
+                np.allclose(one.values[metric], [each.get(metric, math.nan) for each in constants], 1e-5, 1e-10, True)
                 for metric in _metrics(board.info)
             )
     return [] if all(same.values()) else [name for name in same if same[name]]

@@ -56,7 +56,7 @@ class StoredRun:
     def planned(self) -> int:
         """The number of jobs that the run has once it is finished."""
         meta = self.meta
-        return len(meta.datasets) * len(meta.adapters) * len(meta.settings.budget) * meta.settings.repeats
+        return sum(len(one.splits) for one in meta.datasets.values()) * len(meta.adapters) * len(meta.settings.budget)
 
     @property
     def finished(self) -> bool:
@@ -141,7 +141,7 @@ def _read_jobs(path: Path, meta: RunInfo) -> list[JobRow]:
             header, *lines = list(csv.reader(file)) or [[]]
     except (OSError, ValueError, csv.Error) as error:
         raise _damaged(path, str(error)) from None
-    if lacking := [name for name in _columns(meta) if name not in (*header, "disturbed")]:
+    if lacking := [name for name in _columns(meta) if name not in (*header, *migrations.COLUMNS_SINCE_FORMAT_2)]:
         raise _damaged(path, f"it lacks the column {lacking[0]}")
     for number, line in enumerate(filter(None, lines), 2):
         cells = {name: unguard(cell) for name, cell in zip(header, line, strict=False) if cell}

@@ -11,8 +11,11 @@ from typing import Any
 import numpy as np
 
 from harness import atomic
+from harness.scoring.metric import Truth
 
 JOBS = "jobs"
+#: The fields of a `Truth` that are kept beside the labels, where it has them.
+_TRUTH = ("constant", "lists", "weights")
 
 
 @dataclass(frozen=True)
@@ -40,13 +43,15 @@ class JobFolder:
     def log_path(self) -> Path:
         return self.path / "log.txt"
 
-    def write(self, record: str, predictions: np.ndarray | None, labels: np.ndarray, log: bytes) -> None:
-        """Writes the folder. The test rows' labels are kept too, so that curves can be drawn without the dataset."""
+    def write(self, record: str, predictions: np.ndarray | None, truth: Truth, log: bytes) -> None:
+        """Writes the folder. With the truth in it, curves and other metrics can be had without the dataset."""
         partial = self._partial()
         partial.path.mkdir()
         if predictions is not None:
-            for name, array in (("predictions", predictions), ("labels", labels.astype(np.int16))):
-                np.save(buffer := io.BytesIO(), array)
+            labels = truth.y.astype(np.int16) if truth.y.dtype.kind == "i" else truth.y
+            arrays = {"predictions": predictions, "labels": labels} | {name: getattr(truth, name) for name in _TRUTH}
+            for name in (name for name in arrays if arrays[name] is not None):
+                np.save(buffer := io.BytesIO(), arrays[name])
                 atomic.write(partial.path / f"{name}.npy", buffer.getvalue())
         atomic.write(partial.log_path, log)
         atomic.write(partial.path / "job.json", record)
@@ -72,6 +77,10 @@ class JobFolder:
             y, predictions = (np.load(self.path / f"{name}.npy", mmap_mode="r") for name in ("labels", "predictions"))
             return (y, predictions) if predictions.shape[:1] == y.shape else None
         return None
+
+    def array(self, name: str) -> np.ndarray | None:
+        """The split's "constant", "lists" or "weights", or None if it has none or is of results format 1."""
+        return np.load(path) if (path := self.path / f"{name}.npy").exists() else None
 
     def scores(self, scoring: str) -> Any:
         """The scores that were kept under this fingerprint of the scoring code, if any."""

@@ -8,6 +8,7 @@ from typing import Any
 from harness import plugins
 from harness.results.store.schema import JobRow
 
+COLUMNS_SINCE_FORMAT_2 = ("disturbed", "ignored_weights")
 _FORMAT_1_METRICS = {
     "kappa": "kappa",
     "kappa_argmax": "kappa_argmax",
@@ -16,6 +17,9 @@ _FORMAT_1_METRICS = {
     "logloss": "log loss",
     "ap_at_k": "AP@K",
 }
+_FORMAT_1_KAPPA = (
+    "With two classes, kappa calls the top k test rows positive: k is the training rows' positive share of them."
+)
 
 
 def info_from_format_1(info: dict[str, Any]) -> dict[str, Any]:
@@ -34,6 +38,7 @@ def info_from_format_1(info: dict[str, Any]) -> dict[str, Any]:
                 "definition": "ap_at_k:most=32500,share=0.0481" if name == "ap_at_k" else name,
                 "stepped": name.startswith("kappa"),
                 "shown": name in ("kappa", "auc", "map", dataset["metric"]),
+                "rule": _FORMAT_1_KAPPA if name == "kappa" else "",
             }
             for name, label in _FORMAT_1_METRICS.items()
             if binary or name != "ap_at_k" or name == dataset["metric"]

@@ -6,6 +6,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from harness.adapter import UNSUITED
+from harness.errors import UserError
+from harness.scoring.metric import Metric
+
 FORMAT = 2
 #: In the `job` column where nothing was run or kept.
 NO_JOB = "none"
@@ -14,6 +18,7 @@ NO_JOB = "none"
 SPLITTING = ("seed", "test_size", "split")
 COMPARABLE = ("budget", *SPLITTING, "cores")
 IDENTIFYING = (*COMPARABLE, "grace", "memory_mb")
+_LEADERBOARD_COLUMNS = ("rank", "metric", "repeats", "difference", "verdict", "failed", "note")
 
 
 class Status(StrEnum):
@@ -51,6 +56,7 @@ class JobRow(Struct, kw_only=True):
     missing: str = ""
     provenance: str = ""
     disturbed: str = ""
+    ignored_weights: bool = False
     job: str
 
     @property
@@ -61,6 +67,11 @@ class JobRow(Struct, kw_only=True):
     @property
     def ok(self) -> bool:
         return self.status == Status.OK
+
+    @property
+    def unsuited(self) -> bool:
+        """Whether it was skipped because its adapter is not made for this kind of task."""
+        return self.status == Status.SKIPPED and self.message.startswith(UNSUITED)
 
     def score(self, metric: str) -> float:
         return self.scores.get(metric, math.nan)
@@ -90,6 +101,16 @@ class MetricInfo(Struct):
     definition: str
     stepped: bool
     shown: bool
+    relative: bool = False
+    rule: str = ""
+
+    @classmethod
+    def of(cls, metric: Metric, shown: bool) -> "MetricInfo":
+        if metric.name in (*JobRow.__struct_fields__, *_LEADERBOARD_COLUMNS):
+            raise UserError(f"The results have a column {metric.name!r} already. Rename the metric's function.")
+        return cls(
+            metric.label, metric.direction, metric.definition, metric.stepped, shown, metric.relative, metric.rule
+        )
 
 
 class SplitInfo(Struct, omit_defaults=True):
@@ -114,7 +135,12 @@ class DatasetInfo(Struct):
     features: str
     warnings: list[str]
     overlapping: bool
+    #: One for each of its repeats.
     splits: list[SplitInfo]
+    #: How its rows are split in words, and a fingerprint of the times or folds. Both are empty for a plain holdout.
+    resampling: str = ""
+    splitting: str = ""
+    weighted: bool = False
 
     @property
     def main(self) -> MetricInfo:

@@ -10,8 +10,13 @@ def one_against_rest(y: np.ndarray, probabilities: np.ndarray) -> list[tuple[np.
     return [(y == code, probabilities[:, code]) for code in ([1] if probabilities.shape[1] == 2 else np.unique(y))]
 
 
-def mean_average_precision(y: np.ndarray, scores: np.ndarray, lists: np.ndarray) -> float:
-    """Over the lists that have a positive. Tied scores count as the expected value over their orders."""
+def mean_average_precision(
+    y: np.ndarray, scores: np.ndarray, lists: np.ndarray, weights: np.ndarray | None = None
+) -> float:
+    """The mean over the lists that have a positive, each weighing the mean of its rows' weights.
+
+    Tied scores count as the expected value over their orders.
+    """
     order = np.lexsort((-scores, lists))
     y, scores, lists = y[order], scores[order], lists[order]
     opens_list = np.r_[True, lists[1:] != lists[:-1]]
@@ -27,7 +32,9 @@ def mean_average_precision(y: np.ndarray, scores: np.ndarray, lists: np.ndarray)
     found = before[tie_start] - before[list_start] + 1 + (row - tie_start) * (hits - 1) / np.maximum(size - 1, 1)
     precisions = np.bincount(in_list, weights=hits / size * found / (row - list_start + 1))
     positives = np.bincount(in_list, weights=y)
-    return float(np.mean(precisions[positives > 0] / positives[positives > 0]))
+    counted = positives > 0
+    by_list = None if weights is None else (np.bincount(in_list, weights[order]) / np.bincount(in_list))[counted]
+    return float(np.average(precisions[counted] / positives[counted], weights=by_list))
 
 
 def precision_over_top(y: np.ndarray, scores: np.ndarray, k: int) -> float:
@@ -40,15 +47,24 @@ def precision_over_top(y: np.ndarray, scores: np.ndarray, k: int) -> float:
 def _auc(truth: Truth, probabilities: np.ndarray) -> float:
     from sklearn.metrics import roc_auc_score
 
-    return float(np.mean([roc_auc_score(*column) for column in one_against_rest(truth.y, probabilities)]))
+    columns = one_against_rest(truth.y, probabilities)
+    return float(np.mean([roc_auc_score(*column, sample_weight=truth.weights) for column in columns]))
 
 
 def _map(truth: Truth, probabilities: np.ndarray) -> float:
     from sklearn.metrics import average_precision_score
 
     if truth.lists is not None:
-        return mean_average_precision(truth.y, probabilities[:, 1], truth.lists)
-    return float(np.mean([average_precision_score(*column) for column in one_against_rest(truth.y, probabilities)]))
+        return mean_average_precision(truth.y, probabilities[:, 1], truth.lists, truth.weights)
+    columns = one_against_rest(truth.y, probabilities)
+    return float(np.mean([average_precision_score(*column, sample_weight=truth.weights) for column in columns]))
+
+
+def _recall_at_precision(truth: Truth, probabilities: np.ndarray, precision: float) -> float:
+    from sklearn.metrics import precision_recall_curve
+
+    precisions, recalls, _ = precision_recall_curve(truth.y, probabilities[:, 1], sample_weight=truth.weights)
+    return float(recalls[precisions >= precision - 1e-12].max())
 
 
 def _ap_at_k(truth: Truth, probabilities: np.ndarray, share: float | None = None, most: float = np.inf) -> float:
@@ -59,4 +75,13 @@ def _ap_at_k(truth: Truth, probabilities: np.ndarray, share: float | None = None
 
 AUC = Metric("auc", "AUC", _auc)
 MAP = Metric("map", "MAP", _map)
-AP_AT_K = Metric("ap_at_k", "AP@K", _ap_at_k, tasks=("binary",))
+AP_AT_K = Metric("ap_at_k", "AP@K", _ap_at_k, tasks=("binary",), weighted=False)
+RECALL_AT_PRECISION = Metric(
+    "recall_at_precision",
+    "recall at precision",
+    _recall_at_precision,
+    tasks=("binary",),
+    rule="Recall at precision is the highest recall on the precision-recall curve at a precision of {precision:g} or "
+    "more. Like AUC, it judges the order of the rows, and sets no threshold.",
+    parameters={"precision": 0.9},
+)

@@ -1,0 +1,83 @@
+"""Trains on the past and tests on the next stretch of time."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from harness.data.resampling.resampling import Resampling
+from harness.data.splits import Split, shuffled
+from harness.errors import UserError
+from harness.tables.columns import quoted
+
+#: An earlier origin than the latest needs this many rows before it.
+_LEAST_TRAINING = 20
+
+
+class Forward(Resampling):
+    """Repeat 0 tests the latest rows. Each further repeat sets those aside, and splits what is left in the same way."""
+
+    decided_by = ("times",)
+    description = "Each repeat trains on the past and tests on the next stretch of time, the latest first."
+
+    def suits(self) -> bool:
+        return self.task.rows.times is not None and self.task.rows.folds is None
+
+    def repeats(self, asked: int | None) -> int:
+        wanted = super().repeats(asked)
+        for repeat in range(wanted):
+            try:
+                split = self.split(repeat)
+            except UserError:
+                if not repeat:
+                    raise
+                return repeat
+            if repeat and len(split.train) < _LEAST_TRAINING:
+                return repeat
+        return wanted
+
+    def split(self, repeat: int) -> Split:
+        task, times = self.task, self.task.rows.times
+        assert times is not None
+        if not (stretch := next(itertools.islice(self._stretches(times), repeat, None), None)):
+            raise UserError(f"{task.name}: All rows have the same time, so there is no past to train on.")
+        random = np.random.RandomState([self.seed, repeat])
+        train, test = times < stretch[0], (times >= stretch[0]) & (times <= stretch[1])
+        if task.rows.groups is not None:
+            train, test = self._with_whole_groups(task.rows.groups, train, test, random)
+        if not train.any() or not test.any():
+            raise UserError(
+                f"{task.name}: The groups or lists span the whole time, so no split keeps both them and the order of "
+                "time. Leave out --group, --rank-within or --time."
+            )
+        if unseen := task.target.unseen(task.y[train]):
+            raise UserError(
+                f"{task.name}: These classes occur only in the latest rows, and so cannot be learnt from the past: "
+                f"{quoted(unseen)}. Remove their rows, or give a smaller --test-size."
+            )
+        return shuffled(train, test, random)
+
+    def _stretches(self, times: np.ndarray) -> Iterator[tuple[float, float]]:
+        """The first and last time of each test stretch, from the latest back."""
+        moments, counts = np.unique(times, return_counts=True)
+        rows_until, last = np.cumsum(counts), len(moments) - 1
+        while last:
+            before = int(np.abs(rows_until[:last] - (1 - self.test_size) * rows_until[last]).argmin())
+            yield moments[before + 1], moments[last]
+            last = before
+
+    def _with_whole_groups(
+        self, groups: np.ndarray, past: np.ndarray, stretch: np.ndarray, random: np.random.RandomState
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Gives each group with rows on both sides to one side, and leaves out its rows on the other.
+
+        Such groups go to testing, in random order, while that costs no more than `test_size` of the past's rows.
+        """
+        if (lists := self.task.rows.lists) is not None:
+            past, stretch = (side & (np.bincount(lists, ~side) == 0)[lists] for side in (past, stretch))
+        before, within = np.bincount(groups, past), np.bincount(groups, stretch)
+        both = random.permutation(np.flatnonzero((before > 0) & (within > 0)))
+        tested = (before == 0) & (within > 0)
+        tested[both[np.cumsum(before[both]) <= self.test_size * past.sum()]] = True
+        tested[both[:1]] |= not tested.any()
+        return past & ~tested[groups], stretch & tested[groups]

@@ -1,0 +1,85 @@
+"""Ranks a finished run by another metric, from its stored scores or else from its jobs' predictions."""
+
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from harness.data import own_metric
+from harness.errors import UserError, naming
+from harness.results.store.folder import StoredRun
+from harness.results.store.schema import DatasetInfo, JobRow, MetricInfo, Status
+from harness.scoring.metric import Metric, MetricFailed, Truth, score
+from harness.text import notice
+
+
+def ranked_by(run: StoredRun, given: Any) -> tuple[StoredRun, str]:
+    """A copy of the run whose datasets are ranked by this metric where it suits them, and the metric's name."""
+    # A bare name also means a user's metric, or one with parameters, as the run recorded it.
+    metric = None if given in run.meta.metrics else own_metric.find(given)
+    name = metric.name if metric else given
+    datasets, jobs, obstacles = dict(run.meta.datasets), {job.key: job for job in run.jobs}, {}
+    for dataset, info in run.meta.datasets.items():
+        if name in info.metrics and (not metric or metric.definition == info.metrics[name].definition):
+            datasets[dataset] = _with_main(info, name, info.metrics[name])
+        elif obstacle := _obstacle(run, dataset, metric) if metric else f"It has no {name}.":
+            obstacles[dataset] = obstacle
+        elif metric:
+            with naming(dataset):
+                datasets[dataset], rescored = _rescored(run, dataset, metric)
+            jobs |= {job.key: job for job in rescored}
+    if len(obstacles) == len(datasets):
+        raise UserError("{}: {} Choose another --metric.".format(*next(iter(obstacles.items()))))
+    for dataset, obstacle in obstacles.items():
+        notice(f"{dataset}: {obstacle} It stays ranked by {datasets[dataset].main.label}.")
+    return StoredRun(run.folder, replace(run.meta, datasets=datasets), list(jobs.values())), name
+
+
+def _with_main(info: DatasetInfo, name: str, metric: MetricInfo) -> DatasetInfo:
+    warnings = info.warnings
+    if name != info.metric:
+        warnings = [*warnings, f"Reranked: the adapters were fitted for a ranking by {info.main.label}."]
+    return replace(info, metric=name, metrics=info.metrics | {name: replace(metric, shown=True)}, warnings=warnings)
+
+
+def _scored_jobs(run: StoredRun, dataset: str) -> list[JobRow]:
+    return [job for job in run.jobs if job.dataset == dataset and job.ok]
+
+
+def _obstacle(run: StoredRun, dataset: str, metric: Metric) -> str | None:
+    info, jobs = run.meta.datasets[dataset], _scored_jobs(run, dataset)
+    if info.task not in metric.tasks:
+        return metric.mismatch(info.task, np.arange(len(info.classes)))
+    reasons = (metric.mismatch(info.task, _predicted(run, job)[0].y) for job in jobs)
+    return next(filter(None, reasons), None) if jobs else "It has no predictions."
+
+
+def _predicted(run: StoredRun, job: JobRow) -> tuple[Truth, np.ndarray]:
+    folder = run.folder_of(job)
+    if not (found := folder.predicted()):
+        raise UserError(
+            f"The predictions of {job.adapter} on {job.dataset} are not in {run.folder}, and git does not keep them. "
+            f"Repeat the run's command, or choose a metric that it recorded: {', '.join(run.meta.metrics)}."
+        )
+    y, predictions = np.array(found[0], dtype=int if found[1].ndim == 2 else float), np.array(found[1])
+    if (constant := folder.array("constant")) is None:
+        # Format 1 kept no class shares. Its splits are stratified, so the test rows have those of the training rows.
+        constant = np.bincount(y, minlength=predictions.shape[1]) / len(y)
+    return Truth(y, constant, folder.array("lists"), folder.array("weights")), predictions
+
+
+def _rescored(run: StoredRun, dataset: str, metric: Metric) -> tuple[DatasetInfo, list[JobRow]]:
+    info, jobs = run.meta.datasets[dataset], _scored_jobs(run, dataset)
+    metric, warnings = own_metric.tried(metric, _predicted(run, jobs[0])[0])
+    splits, rescored = list(info.splits), []
+    for job in jobs:
+        truth, predictions = _predicted(run, job)
+        if (split := splits[job.repeat]) is info.splits[job.repeat]:
+            constant = score([metric], truth, truth.constant_predictions()).values
+            splits[job.repeat] = replace(split, constant=split.constant | constant)
+        try:
+            rescored.append(replace(job, scores=job.scores | score([metric], truth, predictions).values))
+        except MetricFailed as error:
+            rescored.append(replace(job, status=Status.INVALID, scores={}, message=str(error)))
+    info = replace(info, splits=splits, warnings=[*info.warnings, *warnings])
+    return _with_main(info, metric.name, MetricInfo.of(metric, shown=True)), rescored
