@@ -1,11 +1,11 @@
-"""Elastic-net logistic regression with squares, logs and interactions, tuned."""
+"""Elastic-net logistic or linear regression with squares, logs and interactions, tuned."""
 
 from typing import ClassVar
 
 from optuna.distributions import FloatDistribution
 
 from harness import Context
-from harness.adapters.learners.timed_elastic_net import TimedElasticNet
+from harness.adapters.learners.timed_elastic_net import TimedElasticNet, TimedLinear
 from harness.toolkit.preparation import PreparedAdapter
 
 
@@ -16,5 +16,7 @@ class ElasticNet(PreparedAdapter):
         "l1_ratio": FloatDistribution(0, 1),
     }
 
-    def estimator(self, context: Context) -> TimedElasticNet:
+    def estimator(self, context: Context) -> TimedElasticNet | TimedLinear:
+        if context.task == "regression":
+            return TimedLinear(loss=context.metric, max_seconds=context.seconds_left())
         return TimedElasticNet(max_seconds=context.seconds_left())

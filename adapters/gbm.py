@@ -10,6 +10,7 @@ from typing import ClassVar
 from optuna.distributions import FloatDistribution, IntDistribution
 
 from harness import Context
+from harness.adapters.learners.base import settings
 from harness.adapters.learners.light_gbm import LightGBM
 from harness.toolkit.preparation import PreparedAdapter
 
@@ -24,4 +25,4 @@ class GBM(PreparedAdapter):
     }
 
     def estimator(self, context: Context) -> LightGBM:
-        return LightGBM(n_jobs=context.cores, max_seconds=context.seconds_left(), random_state=context.seed)
+        return LightGBM(**settings(context))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness import Context
+from harness import Adapter, Context
 from harness.adapters.c50 import C50
 from harness.adapters.rda import RDA
 from harness.toolkit.blending import hill_climb
@@ -21,6 +21,9 @@ class HillClimb(Ensemble):
 
     With `published`, they keep the original's settings, which were tuned on all of the ad images, and are not tuned.
     """
+
+    # It is made for classes only.
+    predict = Adapter.predict
 
     def __init__(self, objective: str | None = None, steps: int = 25, published: bool = False) -> None:
         if objective not in (None, "kappa", "logloss") or steps < 1:
@@ -39,7 +42,7 @@ class HillClimb(Ensemble):
         return members
 
     def weigh(self, held: np.ndarray, y: np.ndarray, context: Context) -> np.ndarray:
-        return hill_climb(held, y, context.metric, self.steps)
+        return hill_climb(held, y, context.metric, self.steps, context.weights)
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         self.imputer = TreeImputer().fit(X, portion(context, 0.1))

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils import check_scalar
 
-from harness import Context, Skip
+from harness import Adapter, Context, Skip
 from harness.toolkit.column_encoders import Levels, Matrix
 from harness.toolkit.encoding import Encoder
 from harness.toolkit.estimator import SklearnAdapter
@@ -23,9 +23,17 @@ class PairEncoder(Encoder):
         super().__init__(max_levels=0, dense=True)
         self.keys = keys
 
-    def fit_transform(self, X: pd.DataFrame, y: np.ndarray, groups: np.ndarray | None = None, seed: int = 0) -> Matrix:
+    def fit_transform(
+        self,
+        X: pd.DataFrame,
+        y: np.ndarray,
+        groups: np.ndarray | None = None,
+        seed: int = 0,
+        times: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+    ) -> Matrix:
         self.levels = {name: Levels(X[name]) for name in set().union(*self.keys)}
-        return super().fit_transform(self._paired(X), y, groups, seed)
+        return super().fit_transform(self._paired(X), y, groups, seed, times, weights)
 
     def transform(self, X: pd.DataFrame) -> Matrix:
         return super().transform(self._paired(X))
@@ -38,6 +46,9 @@ class PairEncoder(Encoder):
 
 
 class PairRates(SklearnAdapter):
+    # It is made for classes only.
+    predict = Adapter.predict
+
     def __init__(self, trees: int = 100, max_pairs: int = 60) -> None:
         self.trees = check_scalar(trees, "trees", Integral, min_val=1)
         self.max_pairs = check_scalar(max_pairs, "max_pairs", Integral, min_val=0)

@@ -6,6 +6,7 @@ import numpy as np
 from optuna.distributions import FloatDistribution, IntDistribution
 
 from harness import Context
+from harness.adapters.learners.base import settings
 from harness.adapters.learners.timed_forest import TimedForest
 from harness.toolkit.preparation import PreparedAdapter
 
@@ -25,4 +26,4 @@ class RandomForest(PreparedAdapter):
         # On a short budget, fewer trees on all rows beat many on a sample. An ensemble needs further fits from it.
         per_second = 2 if self.spare_fits else 5
         trees = self.trees or int(np.clip(per_second * self.budget * context.cores, 30, 500))
-        return TimedForest(trees, n_jobs=context.cores, max_seconds=context.seconds_left(), random_state=context.seed)
+        return TimedForest(trees, **settings(context))

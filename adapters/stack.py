@@ -21,7 +21,7 @@ from harness.adapters.gbm import GBM
 from harness.adapters.mlp import MLP
 from harness.adapters.random_forest import RandomForest
 from harness.adapters.xgboost import TunedXGBoost
-from harness.toolkit.blending import best_penalty, ridge
+from harness.toolkit.blending import best_penalty, hill_climb, ridge
 from harness.toolkit.ensemble import Ensemble
 from harness.toolkit.estimator import SklearnAdapter
 
@@ -46,8 +46,13 @@ class Stack(Ensemble):
         return {name: _KINDS[name.partition("/")[0]](*name.split("/", 1)[1:]) for name in self.names}
 
     def weigh(self, held: np.ndarray, y: np.ndarray, context: Context) -> np.ndarray:
-        self._chosen = best_penalty(held, y, context.groups, context.seed) if self.penalty is None else self.penalty
-        return ridge(held, y, self._chosen)
+        if context.metric == "mae":
+            self._chosen = None
+            return hill_climb(held, y, "mae", row_weights=context.weights)
+        self._chosen = self.penalty
+        if self._chosen is None:
+            self._chosen = best_penalty(held, y, context.groups, context.seed, context.times, context.weights)
+        return ridge(held, y, self._chosen, context.weights)
 
     def describe(self) -> Mapping[str, Any]:
         return {**super().describe(), "penalty": self._chosen}

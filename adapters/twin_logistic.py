@@ -11,6 +11,7 @@ from sklearn.utils import check_scalar
 from harness import Adapter, Context
 from harness.adapters.support.balanced_logistic import BalancedLogistic
 from harness.toolkit.contexts import portion
+from harness.toolkit.ensemble import jointly_weighted
 
 
 class TwinLogistic(Adapter):
@@ -42,4 +43,5 @@ class TwinLogistic(Adapter):
             "metric": "none (not tuned)",
             "features": [len(names) for names, _ in self.members],
             "rows": [member.describe()["rows"] for _, member in self.members],
+            **jointly_weighted(member.describe() for _, member in self.members),
         }

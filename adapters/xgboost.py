@@ -13,6 +13,7 @@ from typing import ClassVar
 from optuna.distributions import FloatDistribution, IntDistribution
 
 from harness import Context
+from harness.adapters.learners.base import settings
 from harness.adapters.learners.xg_boost import XGBoost
 from harness.toolkit.preparation import PreparedAdapter
 
@@ -30,4 +31,4 @@ class TunedXGBoost(PreparedAdapter):
     }
 
     def estimator(self, context: Context) -> XGBoost:
-        return XGBoost(n_jobs=context.cores, max_seconds=context.seconds_left(), random_state=context.seed)
+        return XGBoost(**settings(context))

@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from harness.adapters.learners.base import Clock, Learner
+from harness.adapters.learners.base import Clock, Learner, row_weights
 
 
 class BoostedTrees(Learner):
@@ -42,7 +42,7 @@ class BoostedTrees(Learner):
         self.max_seconds = max_seconds
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         clock = Clock(self.max_seconds)
         check_scalar(self.trials, "trials", Integral, min_val=1)
         check_scalar(self.min_cases, "min_cases", Real, min_val=1)
@@ -51,13 +51,15 @@ class BoostedTrees(Learner):
         X, y = validate_data(self, X, y, accept_sparse="csr", accept_large_sparse=False, dtype=np.float32)
         check_classification_targets(y)
         self.classes_, y = np.unique(y, return_inverse=True)
+        given = row_weights(sample_weight, X)
+        given = given / given.mean()
         random = check_random_state(self.random_state)
         grow = partial(_PrunedTree, self.min_cases, _threshold_bits(X), self.confidence, random)
-        self.features_ = _winnowed(grow, X, y, random) if self.winnow else np.arange(X.shape[1])
+        self.features_ = _winnowed(grow, X, y, given, random) if self.winnow else np.arange(X.shape[1])
         X = X[:, self.features_]
         by_column = X.tocsc() if sparse.issparse(X) else np.asfortranarray(X)
 
-        weights = np.ones(len(y))
+        weights = given
         self.trees_: list[_PrunedTree] = []
         self.timed_out_ = False
         for trial in range(self.trials):
@@ -68,15 +70,16 @@ class BoostedTrees(Learner):
             useless = error >= 0.49
             if not useless or trial == 0:
                 self.trees_.append(tree)
-            if useless or not wrong.any() or trial + 1 == self.trials:
+            if useless or error == 0 or trial + 1 == self.trials:
                 break
             if clock.next_is_late():
                 self.timed_out_ = True
                 break
             # The errors' share of the weight moves halfway to one half. Unlike AdaBoost, which multiplies, every
-            # error gains the same amount, so that a few mislabelled rows cannot take over.
+            # error gains the same multiple of its given weight, so that a few mislabelled rows cannot take over.
             moved = (0.5 - error) / 2
-            weights = np.where(wrong, weights + moved * len(y) / wrong.sum(), weights * (1 - moved / (1 - error)))
+            gain = moved * len(y) / given[wrong].sum()
+            weights = np.where(wrong, weights + gain * given, weights * (1 - moved / (1 - error)))
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -146,7 +149,9 @@ def _threshold_bits(X: Any) -> float:
     return float(np.log2(np.maximum(1, np.subtract(values, 1))).mean())
 
 
-def _winnowed(grow: Callable[..., _PrunedTree], X: Any, y: np.ndarray, random: np.random.RandomState) -> np.ndarray:
-    halves = [half for half in np.array_split(random.permutation(len(y)), 2) if len(half)]
-    used = np.unique(np.concatenate([grow(X[half], y[half], np.ones(len(half))).features for half in halves]))
+def _winnowed(
+    grow: Callable[..., _PrunedTree], X: Any, y: np.ndarray, weights: np.ndarray, random: np.random.RandomState
+) -> np.ndarray:
+    halves = [half for half in np.array_split(random.permutation(len(y)), 2) if weights[half].any()]
+    used = np.unique(np.concatenate([grow(X[half], y[half], weights[half]).features for half in halves]))
     return used if len(used) else np.arange(X.shape[1])

@@ -14,6 +14,12 @@ from torch import nn
 from harness.adapters.learners.base import Clock, Learner
 from harness.adapters.learners.stepwise import Rows, Stepwise
 
+_LOSSES: dict[str, Callable[..., torch.Tensor]] = {
+    "logloss": nn.functional.cross_entropy,
+    "rmse": nn.functional.mse_loss,
+    "mae": nn.functional.l1_loss,
+}
+
 
 @dataclass(eq=False, repr=False)
 class Perceptron(Stepwise):
@@ -28,17 +34,18 @@ class Perceptron(Stepwise):
     n_jobs: int = 1
     max_seconds: float | None = None
     random_state: int = 0
+    loss: str = "logloss"
 
     patience = 6
 
     def _steps(self, train: Rows, held: Rows) -> Iterator[float]:
         torch.set_num_threads(self.n_jobs)
         torch.manual_seed(self.random_state)
-        X, y, X_held, y_held = map(torch.from_numpy, (*train, *held))
+        (X, y, weights), (X_held, *truth) = self._tensors(train), self._tensors(held)
         widths = [X.shape[1], *[self.units] * self.layers]
         hidden = [(nn.Linear(width, self.units), nn.ReLU(), nn.Dropout(self.dropout)) for width in widths[:-1]]
-        output = nn.Linear(widths[-1], len(self.classes_))
-        output.bias.data = (torch.bincount(y) / len(y)).log()
+        output = nn.Linear(widths[-1], 1 if self.regresses else len(self.classes_))
+        output.bias.data = torch.zeros(1) if self.regresses else (torch.bincount(y, weights) / len(y)).log()
         self._network = network = nn.Sequential(*(part for layer in hidden for part in layer), output)
         optimiser = torch.optim.AdamW(network.parameters(), self.rate, weight_decay=self.decay, fused=True)
         # A small table needs small batches to get enough updates out of few epochs.
@@ -46,14 +53,26 @@ class Perceptron(Stepwise):
         for _ in range(self.epochs):
             network.train()
             for batch in torch.randperm(len(y)).split(size):
-                _update(optimiser, nn.functional.cross_entropy, network(X[batch]), y[batch])
-            yield nn.functional.cross_entropy(network.eval()(X_held).detach(), y_held).item()
+                batch_weights = None if weights is None else weights[batch]
+                _update(optimiser, self._mean_loss(network(X[batch]), y[batch], batch_weights))
+            yield self._mean_loss(network.eval()(X_held).detach(), *truth).item()
+
+    def _tensors(self, rows: Rows) -> tuple[Any, Any, Any]:
+        """The inputs, the targets, and the weights with the mean 1 or None."""
+        X, y = torch.from_numpy(rows.X), torch.from_numpy(rows.y)
+        weights = None if rows.weights is None else torch.from_numpy(rows.weights / rows.weights.mean()).float()
+        return X, y.float()[:, None] if self.regresses else y, weights
+
+    def _mean_loss(self, outputs: torch.Tensor, y: torch.Tensor, weights: torch.Tensor | None) -> torch.Tensor:
+        loss = _LOSSES[self.loss]
+        return loss(outputs, y) if weights is None else (loss(outputs, y, reduction="none").ravel() * weights).mean()
 
     def _remember(self) -> None:
         self.network_ = copy.deepcopy(self._network).double().requires_grad_(False)
 
-    def _probabilities(self, X: np.ndarray) -> np.ndarray:
-        return self.network_(torch.from_numpy(X).double()).softmax(dim=1).numpy()
+    def _outputs(self, X: np.ndarray) -> np.ndarray:
+        outputs = self.network_(torch.from_numpy(X).double())
+        return (outputs[:, 0] if self.regresses else outputs.softmax(dim=1)).numpy()
 
 
 @dataclass(eq=False, repr=False)
@@ -77,7 +96,7 @@ class LogisticUnits(Learner):
         clock.begin_step()
         batches = (batch for _ in range(self.epochs) for batch in torch.randperm(len(y)).split(32))
         for batch in batches:
-            _update(optimiser, nn.functional.mse_loss, self.network_(inputs[batch]).sigmoid(), targets[batch])
+            _update(optimiser, nn.functional.mse_loss(self.network_(inputs[batch]).sigmoid(), targets[batch]))
             self.epochs_ += len(batch) / len(y)
             if clock.next_is_late():
                 self.timed_out_ = True
@@ -89,7 +108,7 @@ class LogisticUnits(Learner):
         return expit(np.hstack([-odds, odds]))
 
 
-def _update(optimiser: Any, loss: Callable[[Any, Any], Any], outputs: Any, targets: Any) -> None:
+def _update(optimiser: Any, loss: torch.Tensor) -> None:
     optimiser.zero_grad()
-    loss(outputs, targets).backward()
+    loss.backward()
     optimiser.step()

@@ -1,7 +1,8 @@
-"""XGBoost with early stopping that keeps groups whole, and a deadline."""
+"""XGBoost with early stopping that respects groups and time, and a deadline."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xgboost
@@ -23,14 +24,13 @@ class XGBoost(Stepwise):
     n_jobs: int = 1
     max_seconds: float | None = None
     random_state: int = 0
+    loss: str = "logloss"
 
     patience = 50
 
     def _steps(self, train: Rows, held: Rows) -> Iterator[float]:
-        classes = len(self.classes_)
-        many = {"objective": "multi:softprob", "num_class": classes}
         params = {
-            **({"objective": "binary:logistic"} if classes == 2 else many),
+            **self._objective(),
             "max_depth": self.depth,
             "min_child_weight": self.min_weight,
             "subsample": self.row_share,
@@ -42,11 +42,20 @@ class XGBoost(Stepwise):
             "nthread": self.n_jobs,
             "seed": self.random_state,
         }
-        data, validation = (xgboost.DMatrix(*rows, nthread=self.n_jobs) for rows in (train, held))
+        data, validation = (
+            xgboost.DMatrix(X, y, weight=weights, nthread=self.n_jobs) for X, y, weights in (train, held)
+        )
         self.booster_ = xgboost.Booster(params, [data, validation])
         for step in range(self.max_rounds):
             self.booster_.update(data, step)
             yield float(self.booster_.eval(validation).rpartition(":")[2])
 
-    def _probabilities(self, X: np.ndarray) -> np.ndarray:
+    def _objective(self) -> dict[str, Any]:
+        if self.regresses:
+            return {"objective": "reg:absoluteerror" if self.loss == "mae" else "reg:squarederror"}
+        if len(self.classes_) == 2:
+            return {"objective": "binary:logistic"}
+        return {"objective": "multi:softprob", "num_class": len(self.classes_)}
+
+    def _outputs(self, X: np.ndarray) -> np.ndarray:
         return self.booster_.inplace_predict(X, iteration_range=(0, self.steps_))

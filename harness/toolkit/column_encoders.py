@@ -1,6 +1,7 @@
 """Turns one kind of column into numbers. Each class learns in `fit_transform`, from training rows alone."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import TypeAlias
 
 import numpy as np
@@ -9,19 +10,27 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from harness.data.splits import Split
+from harness.toolkit.forward import forward_splits
+from harness.toolkit.validation import is_continuous
 from harness.toolkit.words import WORD, lower_and_spaced
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 # Differences of such values cannot overflow.
 _HUGE = 1e300
+#: A spread is three median distances from the median.
+STRAIGHT_SPREADS = 3
 
 
 class Numbers:
     """Centres on the median, tames long tails and scales to unit variance. Flags keep a step of 1, and stay sparse.
 
-    An unknown value becomes the median, and is marked in a further column. Constant columns are dropped.
+    An unknown value becomes the median, and is marked in a further column. Constant columns are dropped. With
+    `straight`, values within `STRAIGHT_SPREADS` of the median stay in proportion, so that a line stays a line.
     """
+
+    def __init__(self, straight: bool = False) -> None:
+        self.straight = straight
 
     def fit_transform(self, frame: pd.DataFrame) -> np.ndarray:
         values = frame.to_numpy(dtype=float, na_value=np.nan)
@@ -54,8 +63,15 @@ class Numbers:
         with np.errstate(over="ignore"):
             kept = (kept - self.centre) / self.spread
         kept[np.isnan(kept)] = 0
-        kept[:, self.graded] = np.arcsinh(kept[:, self.graded].clip(-_HUGE, _HUGE))
+        tame = _straight_in_the_middle if self.straight else np.arcsinh
+        kept[:, self.graded] = tame(kept[:, self.graded].clip(-_HUGE, _HUGE))
         return np.hstack([kept / self.scale, np.isnan(values[:, self.marked])])
+
+
+def _straight_in_the_middle(spreads: np.ndarray) -> np.ndarray:
+    """Keeps values up to `STRAIGHT_SPREADS`, and the order of those beyond, which all end up below 10."""
+    middle = spreads.clip(-STRAIGHT_SPREADS, STRAIGHT_SPREADS)
+    return middle + np.sign(spreads) * np.log1p(np.log1p(np.abs(spreads - middle)))
 
 
 def _median(values: np.ndarray) -> np.ndarray:
@@ -98,40 +114,72 @@ class OneHot:
 
 
 class Rates:
-    """Encodes each of many levels as the log of each class's smoothed rate over its prior, and the log of its count."""
+    """Encodes each of many levels by what its rows say of the target, and by the log of its count.
+
+    For classes that is the log of each one's smoothed rate over its prior. For numbers it is their smoothed mean, in
+    standard deviations from the mean of all.
+    """
 
     #: Imagined rows at the prior, added to every level.
     SMOOTHING = 20
+    #: With times, the rows form this many stretches, and each is encoded from those before it.
+    STRETCHES = 16
 
     def __init__(self, levels: Levels) -> None:
         self.levels = levels
 
-    def fit_transform(self, column: pd.Series, y: np.ndarray, splits: Sequence[Split]) -> np.ndarray:
-        """Encodes each training row from the other folds, since a row's own label would give itself away."""
-        numbers = self.levels(column)
-        self.prior = np.bincount(y) / len(y)
-        counts = self._count(numbers, y)
-        # Counts are shrunk to a fold's, so that new rows look like the ones that the model learnt from.
-        self.table = self._features(counts, 1 - 1 / max(2, len(splits)))
+    def fit_transform(
+        self,
+        column: pd.Series,
+        y: np.ndarray,
+        splits: Sequence[Split],
+        times: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Encodes each training row from the other folds, since a row's own label would give itself away.
+
+        With `times` it is encoded from their earlier rows alone, as a test row is.
+        """
+        numbers, everything = self.levels(column), np.arange(len(y))
+        weights = np.ones(len(y)) if weights is None else weights / weights.mean()
+        self.prior = None if is_continuous(y) else np.bincount(y, weights) / weights.sum()
+        targets = (y - np.average(y, weights=weights)) / (y.std() or 1) if self.prior is None else y
+
+        def count(rows: np.ndarray) -> np.ndarray:
+            return self._count(numbers[rows], targets[rows], weights[rows])
+
+        # Counts are scaled to a fold's, so that new rows look like the ones that the model learnt from.
+        share = 1 - 1 / max(2, len(splits))
+        self.table = self._features(count(everything), share)
         encoded = np.zeros((len(y), self.table.shape[1]))
-        for split in splits:
-            held = numbers[split.test]
-            encoded[split.test] = self._features((counts - self._count(held, y[split.test]))[held])
+        shares = np.arange(1, self.STRETCHES) / self.STRETCHES
+        periods = [] if times is None else forward_splits(np.zeros(len(y), dtype=int), None, times, shares, 0)
+        for period, split in product(periods or [Split(everything, everything)], splits):
+            known, held = split.train[np.isin(split.train, period.train)], split.test[np.isin(split.test, period.test)]
+            encoded[held] = self._features(count(known)[numbers[held]], len(y) / len(period.train))
         return encoded
 
     def transform(self, column: pd.Series) -> np.ndarray:
         return self.table[self.levels(column)]
 
-    def _count(self, numbers: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """Counts the rows by level and class, with an empty last line for the unseen level."""
+    def _count(self, numbers: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Each level's weight by class, or its weight and sum of numbers, and an empty line for the unseen level."""
+        lines = self.levels.count + 1
+        if self.prior is None:
+            return np.column_stack([np.bincount(numbers, one, minlength=lines) for one in (weights, weights * y)])
         classes = len(self.prior)
         cells = numbers.astype(np.int64) * classes + y
-        return np.bincount(cells, minlength=(self.levels.count + 1) * classes).reshape(-1, classes)
+        return np.bincount(cells, weights, minlength=lines * classes).reshape(-1, classes)
 
-    def _features(self, counts: np.ndarray, share: float = 1.0) -> np.ndarray:
-        total = counts.sum(axis=1, keepdims=True)
-        lift = np.log((counts / self.prior + self.SMOOTHING) / (total + self.SMOOTHING))
-        return np.hstack([lift[:, 1:] if len(self.prior) == 2 else lift, np.log1p(share * total)])
+    def _features(self, counts: np.ndarray, share: float) -> np.ndarray:
+        if self.prior is None:
+            total = counts[:, :1]
+            lift = counts[:, 1:] / (total + self.SMOOTHING)
+        else:
+            total = counts.sum(axis=1, keepdims=True)
+            lift = np.log((counts / self.prior + self.SMOOTHING) / (total + self.SMOOTHING))
+            lift = lift[:, 1:] if len(self.prior) == 2 else lift
+        return np.hstack([lift, np.log1p(share * total)])
 
 
 class Words:

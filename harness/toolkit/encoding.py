@@ -6,29 +6,37 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.feature_selection import f_classif
+from sklearn.feature_selection import f_classif, f_regression
 
 from harness.toolkit.column_encoders import Levels, Matrix, Numbers, OneHot, Rates, Words
-from harness.toolkit.validation import folds
+from harness.toolkit.validation import folds, is_continuous
 
 
 @dataclass(eq=False)
 class Encoder:
     """Encodes a table as a matrix of finite numbers. It learns only from the rows given to `fit_transform`."""
 
-    #: A category column with more levels becomes out-of-fold class rates. None: one-hot, however many there are.
+    #: A category column with more levels becomes out-of-fold rates or means. None: one-hot, however many there are.
     max_levels: int | None = 32
-    #: Beyond this, only the columns with the highest ANOVA F statistic are kept. None: all are.
+    #: Beyond this, only the columns with the highest F statistic are kept. None: all are.
     max_columns: int | None = 2000
     #: The most frequent terms kept of each text column.
     max_terms: int = 200_000
     #: Otherwise the matrix is sparse whenever at most a fifth of it is filled.
     dense: bool = False
 
-    def fit_transform(self, X: pd.DataFrame, y: np.ndarray, groups: np.ndarray | None = None, seed: int = 0) -> Matrix:
-        """Learns and encodes the training rows. Unlike in `transform`, a row's class rates come from other groups."""
+    def fit_transform(
+        self,
+        X: pd.DataFrame,
+        y: np.ndarray,
+        groups: np.ndarray | None = None,
+        seed: int = 0,
+        times: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+    ) -> Matrix:
+        """Learns and encodes the training rows. Unlike in `transform`, a row's rates come from other groups' past."""
         numeric = X.dtypes.map(pd.api.types.is_numeric_dtype).to_numpy(dtype=bool)
-        self._numeric, self._numbers = X.columns[numeric], Numbers()
+        self._numeric, self._numbers = X.columns[numeric], Numbers(straight=is_continuous(y))
         self._others: dict[str, OneHot | Rates | Words] = {}
         blocks: list[Matrix] = [self._numbers.fit_transform(X[self._numeric])]
         splits = None
@@ -45,13 +53,14 @@ class Encoder:
             else:
                 splits = folds(y, groups, seed=seed) if splits is None else splits
                 self._others[name] = rates = Rates(levels)
-                blocks.append(rates.fit_transform(column, y, splits))
+                blocks.append(rates.fit_transform(column, y, splits, times, weights))
 
         matrix = _join(blocks)
         self._kept = None
         if self.max_columns is not None and matrix.shape[1] > self.max_columns:
             with warnings.catch_warnings(action="ignore"):  # About columns that are constant within each class.
-                strength = np.nan_to_num(np.abs(f_classif(matrix, y)[0]))
+                f_test = f_regression if is_continuous(y) else f_classif
+                strength = np.nan_to_num(np.abs(f_test(matrix, y)[0]))
             self._kept = np.sort(np.argsort(-strength, kind="stable")[: self.max_columns])
             matrix = matrix[:, self._kept]
         self._sparse = not self.dense and _filled(matrix) <= 0.2 * matrix.shape[0] * matrix.shape[1]

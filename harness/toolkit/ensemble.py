@@ -2,7 +2,7 @@
 
 import time
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from harness.data.splits import Split
 from harness.toolkit.blending import merit
 from harness.toolkit.contexts import on_rows, suited, within
 from harness.toolkit.estimator import SklearnAdapter
-from harness.toolkit.validation import folds, sample
+from harness.toolkit.validation import folds, is_continuous, sample
 
 FOLDS = 5
 #: A handful of weights needs no more rows than this from each fold.
@@ -24,7 +24,7 @@ FOLD_ROWS = 10_000
 class Ensemble(Adapter):
     """Tunes and fits each member on all rows, and averages them with weights learnt from out-of-fold predictions."""
 
-    #: What `weigh` optimises, which it gets as `context.metric`. None leaves that as it is.
+    #: What `weigh` optimises on classes, which it gets as `context.metric`. None leaves that as it is.
     objective: str | None = None
 
     @abstractmethod
@@ -33,12 +33,13 @@ class Ensemble(Adapter):
 
     @abstractmethod
     def weigh(self, held: np.ndarray, y: np.ndarray, context: Context) -> np.ndarray:
-        """Weights that sum to 1, from members by rows by classes. `context.groups` are those of these rows."""
+        """Weights that sum to 1, from members by rows, and by classes if any. The context is that of these rows."""
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         self.fitted = dict(self.members())
-        tuned_for = suited(context, y).metric
-        self._metric = self.objective or tuned_for
+        context = suited(context, y)
+        tuned_for = context.metric
+        self._metric = tuned_for if is_continuous(y) else self.objective or tuned_for
         context = replace(context, budget=0.97 * context.budget, metric=self._metric)
         members = list(self.fitted.values())
         reserved = 0.0
@@ -54,14 +55,20 @@ class Ensemble(Adapter):
         self.weights, self._rows = np.full(len(members), 1 / len(members)), 0
         self._scores: dict[str, float] = {}
         if len(np.unique(y[rows])) > 1:
-            self.weights, self._rows = self.weigh(held, y[rows], on_rows(context, rows)), len(rows)
-            self._scores = {
-                name: abs(merit(tuned_for, y[rows], one)) for name, one in zip(self.fitted, held, strict=True)
-            }
+            part = on_rows(context, rows)
+            self.weights, self._rows = self.weigh(held, y[rows], part), len(rows)
+            for name, one in zip(self.fitted, held, strict=True):
+                self._scores[name] = abs(merit(tuned_for, y[rows], one, part.weights))
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
+        return self._average(lambda member: member.predict_proba(X))
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        return self._average(lambda member: member.predict(X))
+
+    def _average(self, predict: Callable[[SklearnAdapter], np.ndarray]) -> np.ndarray:
         weighted = zip(self.weights, self.fitted.values(), strict=True)
-        return np.sum([weight * member.predict_proba(X) for weight, member in weighted if weight], axis=0)
+        return np.sum([weight * predict(member) for weight, member in weighted if weight], axis=0)
 
     def describe(self) -> Mapping[str, Any]:
         members = {name: dict(member.describe()) for name, member in self.fitted.items()}
@@ -76,19 +83,28 @@ class Ensemble(Adapter):
             "trials": trials,
             "weights": f"by {self._metric} on {self._rows} rows" if self._rows else "equal: no rows to validate on",
             "members": members,
+            **jointly_weighted(members.values()),
         }
+
+
+def jointly_weighted(descriptions: Iterable[Mapping[str, Any]]) -> dict[str, bool]:
+    """The `weighted` entry of an adapter with these members: true if all used the rows' weights, absent without any."""
+    used = [description["weighted"] for description in descriptions if "weighted" in description]
+    return {"weighted": all(used)} if used else {}
 
 
 def out_of_fold(
     members: Sequence[SklearnAdapter], X: pd.DataFrame, y: np.ndarray, context: Context
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Row numbers, and each fitted member's probabilities for them from a model that saw neither them nor their group.
+    """Row numbers, and each fitted member's predictions for them from a model that saw neither them nor their group.
 
-    All members do one fold before any does the next. Folds after the first are left out if time is short.
+    With `context.times`, that model saw only earlier rows. All members do one fold before any does the next. Folds
+    after the first are left out if time is short.
     """
-    rows, held = [np.empty(0, dtype=int)], [np.empty((len(members), 0, y.max() + 1))]
+    shape = (len(members), 0) if is_continuous(y) else (len(members), 0, y.max() + 1)
+    rows, held = [np.empty(0, dtype=int)], [np.empty(shape)]
     costs = np.array([member.fit_seconds for member in members])
-    for split in folds(y, context.groups, FOLDS, context.seed):
+    for split in folds(y, context.groups, FOLDS, context.seed, context.times):
         started = time.monotonic()
         split = Split(split.train, split.test[sample(y[split.test], FOLD_ROWS, context.seed)])
         shares = costs / costs[::-1].cumsum()[::-1]

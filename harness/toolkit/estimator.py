@@ -1,4 +1,4 @@
-"""Makes an adapter of a scikit-learn classifier."""
+"""Makes an adapter of a scikit-learn classifier or regressor."""
 
 import inspect
 import math
@@ -15,15 +15,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 from threadpoolctl import threadpool_limits
 
-from harness.adapter import Adapter, Context
+from harness.adapter import UNSUITED, Adapter, Context, Skip
 from harness.data.splits import Split
 from harness.errors import unknown
 from harness.toolkit.column_encoders import Matrix
-from harness.toolkit.contexts import groups_of, suited, without
+from harness.toolkit.contexts import groups_of, on_rows, suited, take, without
 from harness.toolkit.encoding import Encoder
 from harness.toolkit.growth import CAUTION, FIRST_ROWS, Sampled, grow
-from harness.toolkit.tuning import Fold, Search, cut_short, fit_model, tune
-from harness.toolkit.validation import folds, sample
+from harness.toolkit.models import cut_short, fit_keyword, fit_model, regresses
+from harness.toolkit.tuning import Fold, Search, tune
+from harness.toolkit.validation import folds, is_continuous, is_telling, sample
 
 TUNING_ROWS = 200_000
 #: Of five folds, only as many are used as it takes to validate on this many rows.
@@ -67,23 +68,28 @@ class SklearnAdapter(Adapter):
 
     @abstractmethod
     def estimator(self, context: Context) -> BaseEstimator:
-        """A new classifier with its default parameters. Its fit may take `context.seconds_left()`."""
+        """A new estimator with its default parameters. Its fit may take `context.seconds_left()`.
+
+        The job is skipped unless it is a regressor where `context.task` is "regression", and a classifier elsewhere.
+        """
 
     def encoder(self, context: Context, classes: int) -> Encoder:
-        """A new encoder. It is made dense if the estimator needs that."""
+        """A new encoder. It is made dense if the estimator needs that. For regression, `classes` is 0."""
         return Encoder()
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
-        self._classes = int(y.max()) + 1
+        self._classes = 0 if is_continuous(y) else int(y.max()) + 1
         self._cores = context.cores
         self._fixed = {name: getattr(self, name) for name in self.space if getattr(self, name, None) is not None}
         self._trials: list[dict[str, Any]] = []
         self._dropped = 0
         #: Unlike that of the contexts that the hooks get, this stays the same throughout.
         self.budget = context.budget
-        self._metric = suited(context, y).metric
+        context = suited(context, y)
+        self._metric = context.metric
+        self._inspect(self._build({}, context), context)
         # The slack is for a solver's last step, which it cannot interrupt.
-        context = replace(context, budget=0.97 * context.budget, metric=self._metric)
+        context = replace(context, budget=0.97 * context.budget)
         with threadpool_limits(context.cores):
             if len(self._fixed) == len(self.space):
                 fit, self._tuning = self._grow({}, X, y, context), "none: no parameter is free"
@@ -101,17 +107,22 @@ class SklearnAdapter(Adapter):
         left = context.seconds_left()
         size = max(FIRST_ROWS, int(self._shape[0] * min(1, left / self.fit_seconds)))
         # The deadline is the caller's, but whatever was sized by the budget must come out as it did in `fit`.
-        context = replace(context, budget=self.budget, started=time.monotonic() + left - self.budget)
+        started = time.monotonic() + left - self.budget
+        context = suited(replace(context, budget=self.budget, started=started, metric=self._metric), y)
         params = {name: self.model.get_params()[name] for name in self.space if name not in self._fixed}
         rows = split.train[sample(y[split.train], size, context.seed)]
         with threadpool_limits(self._cores):
             encoder, matrix = self._encode(X, y, rows, context)
-            model = fit_model(self._build(params, context), matrix, y[rows], groups_of(context, rows))
-            return model.predict_proba(encoder.transform(X.iloc[split.test]))
+            model = self._fit_model(params, matrix, y, rows, context)
+            return (model.predict if is_continuous(y) else model.predict_proba)(encoder.transform(X.iloc[split.test]))
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
         with threadpool_limits(self._cores):
             return self.model.predict_proba(self._encoder.transform(X))
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        with threadpool_limits(self._cores):
+            return self.model.predict(self._encoder.transform(X))
 
     def describe(self) -> Mapping[str, Any]:
         params = self.model.get_params()
@@ -127,15 +138,34 @@ class SklearnAdapter(Adapter):
             "rows": self._shape[0],
             "columns": self._shape[1],
             "cut_short": cut_short(self.model),
-        } | ({"dropped_trials": self._dropped} if self.racing else {})
+            **({"dropped_trials": self._dropped} if self.racing else {}),
+            **({} if self._weighted is None else {"weighted": self._weighted}),
+        }
+
+    def _inspect(self, model: Any, context: Context) -> None:
+        """Raises `Skip` if the model does not suit the task, and notes whether it takes the rows' weights."""
+        if regresses(model) != (context.task == "regression"):
+            task, kind = ("classification", "regressor") if regresses(model) else ("regression", "classifier")
+            raise Skip(f"{UNSUITED} {task}: {type(model).__name__} is a {kind}")
+        self._weighted = None if context.weights is None else fit_keyword(model, "sample_weight") is not None
 
     def _build(self, params: Mapping[str, Any], context: Context) -> Any:
         return self.estimator(context).set_params(**params, **self._fixed)
 
+    def _fit_model(
+        self, params: Mapping[str, Any], matrix: Matrix, y: np.ndarray, rows: np.ndarray, context: Context
+    ) -> Any:
+        """Fits a new model to `matrix`, which encodes `rows`."""
+        part = on_rows(context, rows)
+        return fit_model(self._build(params, context), matrix, y[rows], part.groups, part.times, part.weights)
+
     def _encode(self, X: pd.DataFrame, y: np.ndarray, rows: np.ndarray, context: Context) -> tuple[Encoder, Matrix]:
         encoder = self.encoder(context, self._classes)
         encoder.dense |= not get_tags(self._build({}, context)).input_tags.sparse
-        return encoder, encoder.fit_transform(X.iloc[rows], y[rows], groups_of(context, rows), context.seed)
+        part = on_rows(context, rows)
+        # An encoder of a user's own need not take what the dataset lacks.
+        given = {name: values for name in ("times", "weights") if (values := getattr(part, name)) is not None}
+        return encoder, encoder.fit_transform(X.iloc[rows], y[rows], part.groups, context.seed, **given)
 
     def _grow(
         self, params: Mapping[str, Any], X: pd.DataFrame, y: np.ndarray, context: Context, **options: Any
@@ -146,7 +176,7 @@ class SklearnAdapter(Adapter):
             started = time.monotonic()
             encoder, matrix = self._encode(X, y, rows, context)
             seconds = time.monotonic() - started
-            model = fit_model(self._build(params, context), matrix, y[rows], groups_of(context, rows))
+            model = self._fit_model(params, matrix, y, rows, context)
             return _Fit(model, encoder, matrix, seconds)
 
         return grow(fit, y, context, first_rows=self.first_rows, size_of=_Fit.bytes, **options)
@@ -167,7 +197,7 @@ class SklearnAdapter(Adapter):
             return self._grow({}, X, y, context, done=default)
         if whole:
             started = time.monotonic()
-            model = fit_model(self._build(search.winner, context), fit.matrix, y, context.groups)
+            model = self._fit_model(search.winner, fit.matrix, y, default.rows, context)
             seconds = fit.encode_seconds + time.monotonic() - started
             tuned = replace(default, result=fit._replace(model=model), seconds=seconds)
         else:
@@ -192,8 +222,7 @@ class SklearnAdapter(Adapter):
             return None
 
         rows = sample(y, size, context.seed)
-        groups = groups_of(context, rows)
-        splits = folds(y[rows], groups, seed=context.seed)[:count]
+        splits = folds(y[rows], groups_of(context, rows), seed=context.seed, times=take(context.times, rows))[:count]
         encoded: list[Fold] = []
         # Text can take longer to encode than to fit.
         allowance = without(context, (context.seconds_left() + refit_seconds) / 2)
@@ -202,10 +231,11 @@ class SklearnAdapter(Adapter):
                 break
             train, test = rows[split.train], rows[split.test]
             encoder, matrix = self._encode(X, y, train, context)
-            encoded.append(Fold(matrix, y[train], encoder.transform(X.iloc[test]), y[test], groups_of(context, train)))
+            part = on_rows(context, train)
+            row_data = part.groups, part.times, part.weights, take(context.weights, test)
+            encoded.append(Fold(matrix, y[train], encoder.transform(X.iloc[test]), y[test], *row_data))
         tested = np.concatenate([np.empty(0, dtype=int), *(split.test for split in splits[: len(encoded)])])
-        # With fewer rows of a second class, even the standard error of a gain is noise.
-        if (np.bincount(y[rows[tested]]) >= 10).sum() < 2:
+        if not is_telling(y[rows[tested]]):
             self._tuning = "none: too few rows to validate on"
             return None
 

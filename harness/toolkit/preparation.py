@@ -9,13 +9,13 @@ from scipy.cluster import hierarchy
 from scipy.linalg import lapack
 from scipy.spatial.distance import squareform
 from sklearn.decomposition import PCA
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.preprocessing import StandardScaler
 
 from harness.adapter import Context
 from harness.toolkit.encoding import Encoder
 from harness.toolkit.estimator import SklearnAdapter
-from harness.toolkit.validation import sample
+from harness.toolkit.validation import is_continuous, sample
 
 KINDS = ("basic", "pca", "linear")
 #: Within a group, every two columns correlate at least this much, either way.
@@ -33,8 +33,16 @@ class Preparation(Encoder):
     kind: str = "basic"
     dense: bool = True
 
-    def fit_transform(self, X: pd.DataFrame, y: np.ndarray, groups: np.ndarray | None = None, seed: int = 0) -> Any:
-        matrix = np.asarray(super().fit_transform(X, y, groups, seed))
+    def fit_transform(
+        self,
+        X: pd.DataFrame,
+        y: np.ndarray,
+        groups: np.ndarray | None = None,
+        seed: int = 0,
+        times: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+    ) -> Any:
+        matrix = np.asarray(super().fit_transform(X, y, groups, seed, times, weights))
         correlation = _correlation(matrix)
         self._independent = kept = _independent(correlation)
         matrix = matrix[:, kept]
@@ -53,7 +61,7 @@ class Preparation(Encoder):
 
 
 class PreparedAdapter(SklearnAdapter):
-    """An adapter that tunes for log loss, on one of the preparations."""
+    """An adapter that tunes for log loss, or for `context.metric` on numbers, on one of the preparations."""
 
     preparation = "basic"
 
@@ -65,7 +73,7 @@ class PreparedAdapter(SklearnAdapter):
         self.preparation = preparation
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
-        super().fit(X, y, replace(context, metric="logloss"))
+        super().fit(X, y, context if is_continuous(y) else replace(context, metric="logloss"))
 
     def encoder(self, context: Context, classes: int) -> Encoder:
         # Finding dependent columns cannot be interrupted, and takes time as the square of their number.
@@ -106,7 +114,8 @@ class _Terms:
     def __init__(self, matrix: np.ndarray, y: np.ndarray, seed: int) -> None:
         # Trees also notice a column that matters only through its square or a product.
         rows = sample(y, 4000, seed)
-        forest = ExtraTreesClassifier(20, max_depth=8, min_samples_leaf=5, max_features=0.3, random_state=seed)
+        kind = ExtraTreesRegressor if is_continuous(y) else ExtraTreesClassifier
+        forest = kind(20, max_depth=8, min_samples_leaf=5, max_features=0.3, random_state=seed)
         importance = forest.fit(matrix[rows], y[rows]).feature_importances_
         self.important = np.argsort(-importance, kind="stable")[:IMPORTANT]
         chosen = matrix[:, self.important]

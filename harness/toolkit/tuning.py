@@ -9,23 +9,23 @@ from typing import Any, Literal
 import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution
-from sklearn.utils.validation import has_fit_parameter
 
 from harness.adapter import Context
 from harness.toolkit.column_encoders import Matrix
 from harness.toolkit.contexts import without
 from harness.toolkit.growth import CAUTION
-from harness.toolkit.validation import Score, score
+from harness.toolkit.models import cut_short, fit_model
+from harness.toolkit.validation import Score, is_continuous, is_telling, score
 
 MAX_TRIALS = 60
-#: A smaller gain does not keep the search going.
+#: A smaller gain does not keep the search going. On numbers it is a share of the defaults' error.
 TOLERANCE = 2e-4
 #: Standard errors by which a trial must beat the defaults. The best of many noisy trials often gains one by luck.
 MARGIN = 1.5
 #: In a race, a trial is dropped this many standard errors behind the leader: a one-sided test at 5%.
 BEHIND = 1.645
 
-#: Makes an unfitted classifier from parameters, and from a context whose `seconds_left()` is that fit's allowance.
+#: Makes an unfitted estimator from parameters, and from a context whose `seconds_left()` is that fit's allowance.
 Builder = Callable[[Mapping[str, Any], Context], Any]
 
 
@@ -38,16 +38,19 @@ class Fold:
     X_test: Matrix
     y_test: np.ndarray
     groups_train: np.ndarray | None = None
+    times_train: np.ndarray | None = None
+    weights_train: np.ndarray | None = None
+    weights_test: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
     params: Mapping[str, Any]
     score: Score
-    #: The held-out probabilities, fold after fold.
-    probabilities: np.ndarray
+    #: The held-out probabilities or numbers, fold after fold.
+    predictions: np.ndarray
     seconds: float
-    #: It lost a race, so its score and probabilities cover only the first folds.
+    #: It lost a race, so its score and predictions cover only the first folds.
     dropped: bool = False
 
 
@@ -98,12 +101,11 @@ def tune(
         chosen = winner()
         return Search(trials, None if chosen is trials[0] else chosen.params, stopped, dropped)
 
-    def behind(y: np.ndarray, probabilities: np.ndarray) -> bool:
-        # A standard error means little with few rows of a second class.
-        if not racing or (np.bincount(y) >= 10).sum() < 2:
+    def behind(y: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None) -> bool:
+        if not racing or not is_telling(y):
             return False
         leader = max(trials, key=lambda trial: trial.score.sign * trial.score.value)
-        own, rival = (score(context.metric, y, held[: len(y)]) for held in (probabilities, leader.probabilities))
+        own, rival = (score(context.metric, y, held[: len(y)], weights) for held in (predictions, leader.predictions))
         gain, error = own.gain_over(rival, None if groups is None else groups[: len(y)])
         return gain + BEHIND * error < 0
 
@@ -112,6 +114,7 @@ def tune(
         return Search([], None, "clock")
     trials.append(first)
     best, stale = first.score.sign * first.score.value, 0
+    tolerance = TOLERANCE * (first.score.value if is_continuous(folds[0].y_test) else 1)
     with suppress(ValueError, TypeError):  # Defaults outside the space still compete, but cannot guide the sampler.
         study.add_trial(optuna.trial.create_trial(params=dict(defaults), distributions=dict(space), value=best))
 
@@ -132,7 +135,7 @@ def tune(
         trials.append(trial)
         value = trial.score.sign * trial.score.value
         study.tell(asked, value)
-        best, stale = (value, 0) if value > best + TOLERANCE else (best, stale + 1)
+        best, stale = (value, 0) if value > best + tolerance else (best, stale + 1)
     return result("settled")
 
 
@@ -141,7 +144,7 @@ def evaluate(
     params: Mapping[str, Any],
     folds: Sequence[Fold],
     context: Context,
-    behind: Callable[[np.ndarray, np.ndarray], bool] = lambda y, probabilities: False,
+    behind: Callable[[np.ndarray, np.ndarray, np.ndarray | None], bool] = lambda y, predictions, weights: False,
 ) -> Trial | None:
     """Scores one setting on every fold. None if time runs out: a fit that was cut short says nothing about it."""
     started = time.monotonic()
@@ -149,24 +152,18 @@ def evaluate(
     for fold in folds:
         if context.seconds_left() < (time.monotonic() - started) / max(1, len(parts)):
             return None
-        model = fit_model(build(params, context), fold.X_train, fold.y_train, fold.groups_train)
+        model = build(params, context)
+        model = fit_model(model, fold.X_train, fold.y_train, fold.groups_train, fold.times_train, fold.weights_train)
         if cut_short(model):
             return None
-        parts.append(model.predict_proba(fold.X_test))
+        parts.append(model.predict(fold.X_test) if is_continuous(fold.y_train) else model.predict_proba(fold.X_test))
         if not np.isfinite(parts[-1]).all():
-            raise ValueError(f"The model's probabilities are not finite with the parameters {dict(params)}.")
-        y, probabilities = np.concatenate([done.y_test for done in folds[: len(parts)]]), np.vstack(parts)
-        if len(parts) < len(folds) and behind(y, probabilities):
+            raise ValueError(f"The model's predictions are not finite with the parameters {dict(params)}.")
+        done = folds[: len(parts)]
+        y, predictions = np.concatenate([one.y_test for one in done]), np.concatenate(parts)
+        given = [one.weights_test for one in done if one.weights_test is not None]
+        weights = np.concatenate(given) if given else None
+        if len(parts) < len(folds) and behind(y, predictions, weights):
             break
     seconds = time.monotonic() - started
-    return Trial(params, score(context.metric, y, probabilities), probabilities, seconds, len(parts) < len(folds))
-
-
-def fit_model(model: Any, X: Matrix, y: np.ndarray, groups: np.ndarray | None) -> Any:
-    """Fits a model, and passes the groups if its `fit` takes them, as one that validates for early stopping does."""
-    return model.fit(X, y, groups=groups) if has_fit_parameter(model, "groups") else model.fit(X, y)
-
-
-def cut_short(model: Any) -> bool:
-    """Whether an estimator that watches the clock says that it stopped for it."""
-    return bool(getattr(model, "timed_out_", False))
+    return Trial(params, score(context.metric, y, predictions, weights), predictions, seconds, len(parts) < len(folds))

@@ -125,6 +125,13 @@ def score(metric: str, y: np.ndarray, predictions: np.ndarray, weights: np.ndarr
     return _auc(y, predictions[:, 1], weights)
 
 
+def best_constant(metric: str, y: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """The one number with the least "rmse" or "mae": the weighted mean, or the lower weighted median."""
+    if metric == "mae":
+        return float(np.quantile(y, 0.5, weights=weights, method="inverted_cdf"))
+    return float(np.average(y, weights=weights))
+
+
 def _mean_loss(losses: np.ndarray, weights: np.ndarray) -> Score:
     mean = float(np.average(losses, weights=weights))
     return Score(mean, -1, weights * (losses - mean) / weights.sum())

@@ -15,7 +15,17 @@ def table(classes=2):
     return make_classification(400, 8, n_informative=4, n_redundant=0, n_classes=classes, flip_y=0.1, random_state=0)
 
 
-@parametrize_with_checks([HDRDA(), BoostedTrees(trials=5), BoostedTrees(trials=2, winnow=True), TimedLogistic()])
+def expected_failures(estimator):
+    if not isinstance(estimator, BoostedTrees):
+        return {}
+    reason = "The weights get the mean 1, so that min_cases and pruning do not depend on their unit."
+    return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")}
+
+
+@parametrize_with_checks(
+    [HDRDA(), BoostedTrees(trials=5), BoostedTrees(trials=2, winnow=True), TimedLogistic()],
+    expected_failed_checks=expected_failures,
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -4,6 +4,8 @@ import pytest
 from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
+from harness.data.splits import Split
+from harness.toolkit.column_encoders import Levels, Rates
 from harness.toolkit.encoding import Encoder
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -80,3 +82,32 @@ def test_the_column_limit_keeps_what_tells_the_classes_apart():
     encoder = Encoder(max_columns=1)
     encoder.fit_transform(X, y)
     assert np.array_equal(encoder.transform(X)[:, 0], y)
+
+
+def test_for_regression_a_line_stays_a_line_and_outliers_stay_near():
+    x = np.random.default_rng(0).normal(size=1000)
+    encoder = Encoder()
+    matrix = encoder.fit_transform(pd.DataFrame({"x": np.append(x, 1e200)}), np.append(x, 0))
+    assert np.corrcoef(matrix[:-1, 0], x)[0, 1] == pytest.approx(1, abs=1e-12)
+    far = encoder.transform(pd.DataFrame({"x": [10, 1e3, 1e9, 1e300]}))[:, 0]
+    assert (np.diff(far) > 0).all()
+    assert far.max() < 20
+
+
+def test_for_regression_many_levels_become_means_and_the_telling_columns_are_kept():
+    random = np.random.default_rng(0)
+    ids, noise = random.integers(0, 50, 3000), random.normal(size=(3000, 5))
+    X, y = pd.DataFrame(noise).assign(id=pd.Categorical(ids)), 1e6 + random.normal(size=50)[ids]
+    assert np.corrcoef(Encoder(max_columns=1).fit_transform(X, y)[:, 0], y)[0, 1] > 0.95
+
+
+def test_with_times_a_rows_rates_owe_nothing_to_later_labels():
+    random = np.random.default_rng(0)
+    X, times = pd.DataFrame({"id": pd.Categorical(random.integers(0, 40, 800))}), random.permutation(800)
+    y, late = random.integers(0, 2, 800), np.flatnonzero(times >= 400)
+    other = y.copy()
+    other[late] = random.permutation(y[late])
+    column, whole = X["id"], [Split(np.arange(800), np.arange(800))]
+    first, second = (Rates(Levels(column)).fit_transform(column, labels, whole, times) for labels in (y, other))
+    assert np.array_equal(first[times < 450], second[times < 450])
+    assert not np.array_equal(first, second)

@@ -79,4 +79,16 @@ def test_racing_finds_the_same_winner_with_fewer_fits(tmp_path):
     assert plain.winner == raced.winner == {"column": 2}
     assert plain.dropped == 0 < raced.dropped
     assert raced_fits < plain_fits
-    assert all(len(trial.probabilities) == 1000 for trial in raced.trials)
+    assert all(len(trial.predictions) == 1000 for trial in raced.trials)
+
+
+@pytest.mark.parametrize(("unit", "offset"), [(1e-6, 0), (1e3, 1e9)])
+def test_the_ridge_on_numbers_follows_the_rows_that_count_in_any_unit(unit, offset):
+    random, first_half = np.random.default_rng(0), np.arange(1000) < 500
+    y = random.normal(size=1000)
+    held = (y + random.normal(size=(2, 1000)) * [first_half, ~first_half]) * unit + offset
+    y, row_weights = y * unit + offset, 1 + 8 * first_half
+    assert ridge(held, y, 0) == pytest.approx([0.5, 0.5], abs=0.05)
+    penalty = best_penalty(held, y, None, 0, row_weights=row_weights)
+    assert ridge(held, y, penalty, row_weights) == pytest.approx([0.1, 0.9], abs=0.05)
+    assert ridge(held, y, 1e9, row_weights) == pytest.approx([0.5, 0.5], abs=1e-3)
