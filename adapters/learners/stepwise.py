@@ -1,5 +1,6 @@
 """The base of learners that improve step by step, and stop when held-out rows or the clock say so."""
 
+import copy
 import time
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -76,9 +77,17 @@ class Stepwise(DualLearner):
         taken = self._stop_early(rows.take(train), rows.take(held), clock)
         refit_seconds = (time.monotonic() - started) * self.steps_ / taken * len(y) / len(train)
         if times is not None and CAUTION * refit_seconds < clock.seconds_left():
-            self.steps_ = sum(1 for _ in islice(self._steps(rows, rows.take(held[:1])), self.steps_))
-            self._remember()
+            self._refit(rows, clock)
         return self
+
+    def _refit(self, rows: Rows, clock: Clock) -> None:
+        """Takes `steps_` steps afresh on these rows. The model stays as it is if the deadline comes first."""
+        fresh = copy.copy(self)
+        for _ in islice(fresh._steps(rows, rows.take(np.arange(1))), self.steps_):
+            if clock.seconds_left() < 0:
+                return
+        fresh._remember()
+        vars(self).update(vars(fresh))
 
     def _stop_early(self, train: Rows, held: Rows, clock: Clock) -> int:
         """Finds `steps_`, and returns how many steps it took to do so."""

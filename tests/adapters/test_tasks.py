@@ -131,6 +131,6 @@ def test_early_stopping_watches_the_latest_rows_and_then_learns_from_them():
             seen.append((train.X.max(), held.X.min()))
             return super()._steps(train, held)
 
-    Watched(rate=0.3, max_rounds=20, loss="rmse").fit(times[:, None], times, times=times)
+    model = Watched(rate=0.3, max_rounds=20, loss="rmse").fit(times[:, None], times, times=times)
     assert seen[0] == (499, 500)
-    assert seen[1][0] == 599
+    assert model.predict([[599]]) > 550
