@@ -11,7 +11,7 @@ import distributed
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, commit, git
+from helpers import ROOT, commit, git, table
 from reader import PAGES, SMALL, Reader, blocks
 
 import harness
@@ -54,6 +54,8 @@ def clone(project, monkeypatch):
     customers = pd.read_csv(ROOT / "tests/data/samples/customers.csv", dtype=str)
     customers.to_csv("customers.csv", index=False)
     customers.drop(columns="churn").to_csv("new.csv", index=False)
+    sales = table(120).assign(price=lambda rows: 9 + rows["a"], day=range(120), units=2)
+    sales.drop(columns="label").to_csv("sales.csv", index=False)
     monkeypatch.setenv("HARNESS_DATA", str(project / "data"))
     Path("data/ward-visits").mkdir(parents=True)
     columns = ["age", "ward", "stay", "days_to_next_visit", "patient"]
@@ -63,7 +65,7 @@ def clone(project, monkeypatch):
     commit()
 
     # The frameworks run where a command names them. The whole default suite would take minutes on every page.
-    monkeypatch.setattr(adapters, "DEFAULT", ("constant", "logistic"))
+    monkeypatch.setattr(adapters, "default", lambda tasks: ["constant", "logistic"])
     monkeypatch.setattr(defined, "DEFAULT_SUITE", ("news",))
     run = harness.run
     monkeypatch.setattr(harness, "run", lambda *arguments, **options: run(*arguments, **options | SMALL))
@@ -115,8 +117,8 @@ def test_the_manuals_tables_are_those_of_the_committed_runs():
 
 
 def test_the_manuals_parity_table_is_that_of_the_committed_run():
-    table = runpy.run_path(str(ROOT / "benchmarks/parity.py"))["table"](ROOT / "results/parity")
-    assert table in (ROOT / "docs/frameworks.md").read_text()
+    expected = runpy.run_path(str(ROOT / "benchmarks/parity.py"))["table"](ROOT / "results/parity")
+    assert expected in (ROOT / "docs/frameworks.md").read_text()
 
 
 def test_a_recipe_is_not_paired_with_rivals_from_another_processor():

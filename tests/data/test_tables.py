@@ -184,7 +184,7 @@ def test_kinds_groups_and_dropped_columns(read):
         (SAVED["semicolons and decimal commas"], {"target": "chrun"}, "Did you mean 'churn'"),
         (TEXT, {"drop": ("agee",)}, "Did you mean 'age'"),
         (TEXT, {"group": "churn"}, "cannot also be"),
-        (TEXT, {"target": "balance"}, "continuous"),
+        (TEXT, {"target": "balance", "task": "classification"}, "continuous"),
         (TEXT, {"encoding": "utf-9"}, "Unknown encoding"),
         (TEXT, {"name": "my.json"}, "Save it as CSV"),
         (TEXT.replace("C103,", "C103,x,"), {}, "Row 5 of my.csv has 9 cells"),

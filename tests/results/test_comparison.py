@@ -207,7 +207,7 @@ def other_processor(info, scores):
 
 
 def one_repeat(info, scores):
-    info["settings"]["repeats"] = 1
+    del info["datasets"]["t"]["splits"][1:]
     scores.drop([1, 2], inplace=True)
 
 
