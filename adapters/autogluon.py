@@ -23,18 +23,27 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from autogluon.core.callbacks import AbstractCallback
+from autogluon.core.metrics import make_scorer
+from autogluon.core.models import AbstractModel
 from autogluon.core.utils import default_holdout_frac
 from autogluon.tabular import TabularPredictor
 from autogluon.tabular.configs.presets_configs import tabular_presets_alias, tabular_presets_dict
 from autogluon.tabular.models import RFModel
 
 from harness import Adapter, Context
-from harness.adapters.support.grouping import arrange, fold_numbers, groups_matter
+from harness.adapters.support.grouping import fold_numbers, groups_matter
 from harness.adapters.support.internals import require_members, unavailable
 from harness.adapters.support.plain_table import PlainTable
-from harness.data.splits import holdout
+from harness.adapters.support.training_rows import TrainingRows, time_facts
+from harness.adapters.support.weighted_log_loss import weighted_log_loss
+from harness.data.splits import Split, holdout
+from harness.toolkit.contexts import portion
 
-_METRICS = {"auc": "roc_auc", "logloss": "log_loss"}
+_METRICS = {"auc": "roc_auc", "logloss": "log_loss", "rmse": "root_mean_squared_error", "mae": "mean_absolute_error"}
+#: Under this name, the boosters still stop early by their own log loss.
+_WEIGHTED_METRICS = _METRICS | {
+    "logloss": make_scorer("log_loss", weighted_log_loss, optimum=0, greater_is_better=False, needs_proba=True)
+}
 #: What each model family imports once it is fitted.
 _FAMILIES = {
     "LightGBM": "lightgbm",
@@ -46,6 +55,10 @@ _FAMILIES = {
 _FOLDS = 8
 #: Below this many seconds, dynamic stacking leaves its trial fit too little time, and often crashes.
 _STACKING_BUDGET = 20
+#: With times: the share of the time left that goes to the search, before its models are fitted again on all rows.
+_SEARCH_SHARE = 2 / 3
+#: With times: the share of the time left that one model may take, so that any one can be fitted again.
+_MODEL_SHARE = 0.25
 _MISSING = unavailable(_FAMILIES)
 
 
@@ -77,6 +90,7 @@ class AutoGluon(Adapter):
 
     def require(self) -> None:
         require_members(AbstractCallback, "_before_model_fit")
+        require_members(AbstractModel, "_get_tags")
         require_members(RFModel, "_expected_mem_usage")
 
     def start(self, context: Context) -> None:
@@ -85,23 +99,34 @@ class AutoGluon(Adapter):
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         self.metric = context.metric
-        self.codes = list(range(y.max() + 1))
+        self._train(X, y, context)
+        self.predictor.persist(max_memory=None)
+
+    def _train(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         # Its own features of a date end at the weekday.
         self.clocks = [name for name in X.select_dtypes("datetime") if X[name].dt.hour.nunique() > 1]
         self.plain = PlainTable(X, embed_text=False, seed=context.seed)
-        rows, groups = arrange(y, context.groups, context.seed)
-        table = self._table(X.iloc[rows]).assign(label=y[rows])
+        rows = TrainingRows.of(self._table(X), y, context).arranged()
+        self.codes = list(range(rows.classes.max() + 1))
         preset = tabular_presets_dict.get(tabular_presets_alias.get(self.preset, self.preset), {})
-        options: dict[str, Any] = {}
+        options: dict[str, Any] = {"callbacks": [*preset.get("callbacks", []), _SkipWhenLate(context.budget)]}
+        if rows.weights is not None:
+            # Its calibration ignores weights, and raises an error where they count in validation.
+            options["calibrate"] = False
+        later = rows.later_holdout(default_holdout_frac(len(rows.y)))
+        self.facts: dict[str, Any] = time_facts(context, later is not None)
+        if later:
+            return self._fit_forward(rows, later, context, **options)
+        table = rows.labelled()
         # Given groups, it fits each forest once per fold, where it would take one forest's out-of-bag predictions.
         if groups_matter(context.groups):
             if preset.get("auto_stack") or preset.get("num_bag_folds"):
-                table["fold"] = fold_numbers(y[rows], groups, _FOLDS)
+                table["fold"] = fold_numbers(rows.classes, rows.groups, _FOLDS)
             else:
-                split = holdout(y[rows], groups, default_holdout_frac(len(table)), context.seed)
+                split = holdout(rows.classes, rows.groups, default_holdout_frac(len(table)), context.seed)
                 table, options["tuning_data"] = table.iloc[split.train], table.iloc[split.test]
-        options["callbacks"] = [*preset.get("callbacks", []), _SkipWhenLate(context.budget)]
-        if self.stack_levels is None and context.budget >= _STACKING_BUDGET and np.bincount(y).min() >= 3:
+        smallest_class = len(y) if context.task == "regression" else np.bincount(y).min()
+        if self.stack_levels is None and context.budget >= _STACKING_BUDGET and smallest_class >= 3:
             try:
                 # Where Ray is installed, a separate process for the trial fit would start a cluster on the network.
                 return self._fit(table, context, **options, ds_args={"memory_safe_fits": False})
@@ -111,12 +136,47 @@ class AutoGluon(Adapter):
                 print("The trial fit of dynamic stacking built no model, so the rest is fitted without stacking.")
         return self._fit(table, context, **options, dynamic_stacking=False, num_stack_levels=self.stack_levels or 0)
 
+    def _fit_forward(self, rows: TrainingRows, split: Split, context: Context, **options: Any) -> None:
+        """Selects and weighs models on the latest rows, without bagging, and then fits them again on all rows."""
+        table = rows.labelled()
+        self._fit(
+            table.iloc[split.train],
+            portion(context, _SEARCH_SHARE),
+            tuning_data=table.iloc[split.test],
+            num_bag_folds=0,
+            num_stack_levels=0,
+            dynamic_stacking=False,
+            refit_full=False,
+            set_best_to_refit_full=False,
+            ag_args_fit={"max_time_limit": max(0.5, _MODEL_SHARE * context.seconds_left())},
+            **options,
+        )
+        # It adds the holdout to these, which include the rows that the split left out to keep groups apart.
+        rest = table.drop(index=split.test)
+        features = self.predictor.transform_features(rest).assign(**rest.filter(["weight"]))
+        data = {"X": features, "y": self.predictor.transform_labels(rest["label"]), "num_cpus": context.cores}
+        members = list(self._members()) or [self.predictor.model_best]
+        seconds = self.predictor.leaderboard().set_index("model")["fit_time_marginal"] * len(table) / len(split.train)
+        refitted = 0
+        for name in members:
+            if seconds[name] < context.seconds_left() - 0.02 * context.budget - 0.2:
+                self.predictor.refit_full(name, set_best_to_refit_full=False, num_gpus=0, **data)
+                refitted += 1
+        # `refit_full` has no time limit. It copies a model that claims it cannot be refitted.
+        tags = AbstractModel._get_tags
+        with patch.object(AbstractModel, "_get_tags", lambda model: tags(model) | {"can_refit_full": False}):
+            self.predictor.refit_full(num_gpus=0, model="best", **data)
+        self.facts["refitted"] = f"{refitted} of {len(members)}"
+
     def _fit(self, table: pd.DataFrame, context: Context, **options: Any) -> None:
+        weighted = "weight" in table
         self.predictor = TabularPredictor(
             label="label",
-            problem_type="binary" if len(self.codes) == 2 else "multiclass",
-            eval_metric=_METRICS[context.metric],
+            problem_type="binary" if len(self.codes) == 2 else "multiclass" if len(self.codes) > 2 else "regression",
+            eval_metric=(_WEIGHTED_METRICS if weighted else _METRICS)[context.metric],
             path=tempfile.mkdtemp(dir=context.workdir),
+            sample_weight="weight" if weighted else None,
+            weight_evaluation=weighted,
             groups="fold" if "fold" in table else None,
             learner_kwargs={"random_state": context.seed, "label_count_threshold": 1},
         )
@@ -134,7 +194,7 @@ class AutoGluon(Adapter):
                 ag_args_ensemble={"model_random_seed": context.seed, "fold_fitting_strategy": strategy},
                 **options,
             )
-        self.predictor.persist(max_memory=None)
+        self.models = len(self.predictor.model_names())
 
     def _table(self, X: pd.DataFrame) -> pd.DataFrame:
         hours = {f"hour{number}": X[name].dt.hour.to_numpy(float) for number, name in enumerate(self.clocks)}
@@ -143,13 +203,22 @@ class AutoGluon(Adapter):
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
         return self.predictor.predict_proba(self._table(X))[self.codes].to_numpy(dtype=float)
 
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        return self.predictor.predict(self._table(X)).to_numpy(dtype=float)
+
+    def _members(self) -> dict[str, float]:
+        """The weights of the models in the best model, largest first. There are none unless it is an ensemble."""
+        children = self.predictor.model_info(self.predictor.model_best).get("children_info", {})
+        weights = children.get("S1F1", {}).get("model_weights", {})
+        return dict(sorted(weights.items(), key=lambda item: -item[1]))
+
     def describe(self) -> Mapping[str, Any]:
         best = self.predictor.model_best
-        weights = self.predictor.model_info(best).get("children_info", {}).get("S1F1", {}).get("model_weights", {})
-        parts = ", ".join(f"{weight:.2f} {name}" for name, weight in sorted(weights.items(), key=lambda w: -w[1]))
+        parts = ", ".join(f"{weight:.2f} {name}" for name, weight in self._members().items())
         return {
             "model": f"{best} ({parts})" if parts else best,
             "metric": self.metric,
-            "models": len(self.predictor.model_names()),
+            "models": self.models,
             "missing": _MISSING,
+            **self.facts,
         }

@@ -5,8 +5,7 @@
 # tool.harness.install = false
 # ///
 
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import h2o
@@ -15,10 +14,13 @@ import pandas as pd
 from h2o.estimators import H2OXGBoostEstimator
 
 from harness import Adapter, Context
-from harness.adapters.support.grouping import arrange, fold_numbers, groups_matter, groups_per_class
-from harness.adapters.support.h2o_server import Server, find_java
+from harness.adapters.support.grouping import fold_numbers, groups_matter, groups_per_class
+from harness.adapters.support.h2o_refit import refit
+from harness.adapters.support.h2o_server import Server, find_java, wait
 from harness.adapters.support.plain_table import PlainTable
-from harness.data.splits import holdout
+from harness.adapters.support.training_rows import TrainingRows, time_facts
+from harness.data.splits import Split, holdout
+from harness.toolkit.contexts import portion
 
 _PROJECT = "job"
 _OWN_VALIDATION = "its own"
@@ -26,6 +28,10 @@ _OWN_VALIDATION = "its own"
 _BLENDING_CELLS = 2064
 #: With fewer groups, a class could be absent from the validation or the blending rows.
 _BLENDING_GROUPS = 10
+#: The share of the rows that blending and validation take together, and validation's share of that.
+_HELD_OUT, _VALIDATED = 0.3, 1 / 3
+#: With times: the share of the time left that goes to the search, before its models are fitted again on all rows.
+_SEARCH_SHARE = 2 / 3
 
 
 class H2O(Adapter):
@@ -47,20 +53,31 @@ class H2O(Adapter):
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         self.metric = context.metric
-        self.labels = [f"class{code}" for code in range(y.max() + 1)]
+        self.labels = [] if context.task == "regression" else [f"class{code}" for code in range(y.max() + 1)]
         self.plain = PlainTable(X, embed_text=True, seed=context.seed)
-        rows, groups = arrange(y, context.groups, context.seed)
-        inputs = self._inputs(self.plain(X.iloc[rows]), y[rows], groups, context)
-        self.models = self._search(inputs, context)
+        rows = TrainingRows.of(self.plain(X), y, context).arranged()
+        table = rows.labelled()
+        if self.labels:
+            table["label"] = pd.Categorical.from_codes(rows.y, self.labels)
+        inputs = {"training_frame": "train", "response_column": "label", "sort_metric": self.metric}
+        if rows.weights is not None:
+            inputs["weights_column"] = "weight"
+        parts = _forward_parts(rows)
+        self.facts = time_facts(context, bool(parts))
+        if parts:
+            inputs |= self._upload_parts(table, parts)
+            self.models = self._search(inputs, portion(context, _SEARCH_SHARE), context)
+            self.facts["refitted"] = refit(self.models[0], "all", len(table) / len(parts["train"]), context)
+        else:
+            self.models = self._search(inputs | self._upload_timeless(table, rows, context), context, context)
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
-        self._upload(self.plain(X), "test")
-        h2o.api(f"POST /3/Predictions/models/{self.models[0]}/frames/test", data={"predictions_frame": "scores"})
-        path = self.workdir / "scores.csv"
-        h2o.download_csv(h2o.get_frame("scores"), str(path))
         # By name: H2O sorts class10 before class2.
-        scores = pd.read_csv(path)[self.labels].to_numpy(dtype=float)
+        scores = self._scores(X)[self.labels].to_numpy(dtype=float)
         return scores / scores.sum(axis=1, keepdims=True)  # Its XGBoost works in single precision.
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        return self._scores(X)["predict"].to_numpy(dtype=float)
 
     def describe(self) -> Mapping[str, Any]:
         self._print_warnings()
@@ -70,11 +87,19 @@ class H2O(Adapter):
             "models": len(self.models),
             "validation": self.validation,
             "missing": self.missing,
+            **self.facts,
         }
 
     def stop(self) -> None:
         if self.server is not None:
             self.server.stop()
+
+    def _scores(self, X: pd.DataFrame) -> pd.DataFrame:
+        self._upload(self.plain(X), "test")
+        h2o.api(f"POST /3/Predictions/models/{self.models[0]}/frames/test", data={"predictions_frame": "scores"})
+        path = self.workdir / "scores.csv"
+        h2o.download_csv(h2o.get_frame("scores"), str(path))
+        return pd.read_csv(path)
 
     def _warm_up(self) -> None:
         """Java loads the Parquet reader and each learner on first use, which is an import by another name."""
@@ -82,41 +107,45 @@ class H2O(Adapter):
         for learner in ["glm", "gbm"] if self.missing else ["glm", "gbm", "xgboost"]:
             settings = {} if learner == "glm" else {"ntrees": 2}
             request = {"training_frame": "toy", "response_column": "y", "nfolds": 2, **settings}
-            _wait(h2o.api(f"POST /3/ModelBuilders/{learner}", data=request), lambda: False)
+            wait(h2o.api(f"POST /3/ModelBuilders/{learner}", data=request), lambda: False)
 
-    def _inputs(self, table: pd.DataFrame, y: np.ndarray, groups: np.ndarray, context: Context) -> dict[str, Any]:
+    def _upload_timeless(self, table: pd.DataFrame, rows: TrainingRows, context: Context) -> dict[str, str]:
         """Leaves validation to H2O or, where groups or rare classes matter, follows its rule on splits of our own."""
-        large = table.size > _BLENDING_CELLS * context.budget * context.cores
-        table["label"] = pd.Categorical.from_codes(y, self.labels)
-        inputs: dict[str, Any] = {"training_frame": "train", "response_column": "label", "sort_metric": self.metric}
-        rare = groups_per_class(y, groups).min() < _BLENDING_GROUPS
+        large = rows.table.size > _BLENDING_CELLS * context.budget * context.cores
+        classes, groups = rows.classes, rows.groups
+        rare = groups_per_class(classes, groups).min() < _BLENDING_GROUPS
         if not rare and not groups_matter(context.groups):
             self.validation = _OWN_VALIDATION
             self._upload(table, "train")
-            return inputs
+            return {}
         if rare or not large:
-            table["fold"] = fold_numbers(y, groups, 5)
+            table["fold"] = fold_numbers(classes, groups, 5)
             self.validation = f"{table['fold'].nunique()}-fold cross-validation"
             self._upload(table, "train")
-            return {**inputs, "fold_column": "fold"}
+            return {"fold_column": "fold"}
+        outer = holdout(classes, groups, _HELD_OUT, context.seed)
+        inner = holdout(classes[outer.test], groups[outer.test], _VALIDATED, context.seed)
+        return self._upload_parts(table, _parts(outer, inner))
 
-        self.validation = "blending"
-        outer = holdout(y, groups, 0.3, context.seed)
-        inner = holdout(y[outer.test], groups[outer.test], 1 / 3, context.seed)
-        parts = {"train": outer.train, "blend": outer.test[inner.train], "validate": outer.test[inner.test]}
+    def _upload_parts(self, table: pd.DataFrame, parts: Mapping[str, np.ndarray]) -> dict[str, str]:
+        """Makes a frame of each part and the frame `all` of every row, and returns the inputs that name them."""
+        used = np.concatenate(list(parts.values()))
         # One import, sliced on the server, is faster than three and gives all parts the same levels.
-        self._upload(table.iloc[np.concatenate(list(parts.values()))], "all")
+        self._upload(table.iloc[np.append(used, np.setdiff1d(np.arange(len(table)), used))], "all")
         first = 0
         for name, part in parts.items():
             h2o.rapids(f"(assign {name} (rows all [{first}:{len(part)}]))")
             first += len(part)
-        return {**inputs, "blending_frame": "blend", "validation_frame": "validate"}
+        self.validation = "blending" if "blend" in parts else "holdout"
+        # Without a leaderboard frame, H2O ranks its models on a random tenth of the training rows.
+        frames = {"validation_frame": "validate", "leaderboard_frame": "validate"}
+        return frames | {"blending_frame": "blend"} if "blend" in parts else frames
 
-    def _search(self, inputs: dict[str, Any], context: Context) -> list[str]:
+    def _search(self, inputs: dict[str, str], context: Context, job: Context) -> list[str]:
         """Returns the models' names, best first.
 
         `H2OAutoML.train` sends the same request, but takes whole seconds only, returns seconds late, and cannot be
-        stopped when a model overruns.
+        stopped when a model overruns. The search has the time of `context`, and of the whole `job` if it needs it.
         """
         # H2O gives each model a share of the limit, and with a tiny share all fail. The loop below keeps the budget.
         seconds = max(4.0, context.seconds_left() - 0.5 - 0.01 * context.budget)
@@ -128,13 +157,13 @@ class H2O(Adapter):
             "build_models": {"include_algos": list(self.algorithms)} if self.algorithms else {},
         }
         # Two models are worth a short wait past the budget: on a tiny table the first, XGBoost, makes no split.
-        _wait(
+        wait(
             h2o.api("POST /99/AutoMLBuilder", json=request),
-            lambda: context.seconds_left() < -1.5 or (context.seconds_left() < 0 and len(_leaderboard()) > 1),
+            lambda: job.seconds_left() < -1.5 or (context.seconds_left() < 0 and len(_leaderboard()) > 1),
         )
         if not (ranked := _leaderboard()):
             self._print_warnings()
-            raise RuntimeError(f"H2O AutoML built no model in {context.budget:g} s. Raise the budget, or see the log.")
+            raise RuntimeError(f"H2O AutoML built no model in {job.budget:g} s. Raise the budget, or see the log.")
         return ranked
 
     def _print_warnings(self) -> None:
@@ -156,16 +185,20 @@ class H2O(Adapter):
                 raise RuntimeError(f"H2O read the {kind} column {column} as {read[column]}.")
 
 
-def _wait(reply: Mapping[str, Any], overdue: Callable[[], bool]) -> None:
-    """Returns once the job that `reply` announces has ended, or has been cancelled for being overdue."""
-    key = reply["job"]["key"]["name"]
-    while (job := h2o.api(f"GET /3/Jobs/{key}")["jobs"][0])["status"] in ("CREATED", "RUNNING"):
-        if overdue():
-            h2o.api(f"POST /3/Jobs/{key}/cancel")
-            return
-        time.sleep(0.2)
-    if job["status"] == "FAILED":
-        raise RuntimeError(f"H2O failed: {job['exception']}")
+def _forward_parts(rows: TrainingRows) -> dict[str, np.ndarray]:
+    """The rows to train, blend and validate on, each later than the one before. Empty without a cut in time."""
+    outer = rows.later_holdout(_HELD_OUT)
+    if outer is None:
+        return {}
+    later = rows.take(outer.test)
+    # The ensemble can predict only the classes that it is blended on.
+    inner = later.later_holdout(_VALIDATED) if np.isin(rows.classes, later.classes).all() else None
+    return _parts(outer, inner) if inner else {"train": outer.train, "validate": outer.test}
+
+
+def _parts(outer: Split, inner: Split) -> dict[str, np.ndarray]:
+    """The rows to train, blend and validate on, where `inner` splits the rows that `outer` holds out."""
+    return {"train": outer.train, "blend": outer.test[inner.train], "validate": outer.test[inner.test]}
 
 
 def _leaderboard() -> list[str]:

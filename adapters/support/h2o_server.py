@@ -7,7 +7,9 @@ import shutil
 import socket
 import subprocess
 import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import h2o
 import psutil
@@ -89,6 +91,19 @@ class Server:
         finally:
             self.process.kill()
             self.process.wait()
+
+
+def wait(reply: Mapping[str, Any], overdue: Callable[[], bool], interval: float = 0.2) -> bool:
+    """Waits for the job that `reply` announces. Returns False if it was cancelled for being overdue."""
+    key = reply["job"]["key"]["name"]
+    while (job := h2o.api(f"GET /3/Jobs/{key}")["jobs"][0])["status"] in ("CREATED", "RUNNING"):
+        if overdue():
+            h2o.api(f"POST /3/Jobs/{key}/cancel")
+            return False
+        time.sleep(interval)
+    if job["status"] == "FAILED":
+        raise RuntimeError(f"H2O failed: {job['exception']}")
+    return True
 
 
 def _free_port() -> int:
