@@ -87,7 +87,7 @@ class Stepwise(DualLearner):
             if clock.seconds_left() < 0:
                 return
         fresh._remember()
-        vars(self).update(vars(fresh))
+        self.__dict__.update(fresh.__dict__)
 
     def _stop_early(self, train: Rows, held: Rows, clock: Clock) -> int:
         """Finds `steps_`, and returns how many steps it took to do so."""
