@@ -5,13 +5,13 @@ python benchmarks/false_alarms.py [FOLDER]
 Real fits of a noisy adapter go into FOLDER, where they are reused. Each comparison draws two runs from them.
 """
 
-import copy
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from msgspec.structs import replace
 
 import harness
 from harness import Run
@@ -30,23 +30,27 @@ def names(drop: float) -> list[str]:
 
 def assemble(pool: Run, splits: np.ndarray, rows: list[np.ndarray]) -> Run:
     """A run of the pool's fits. Each of `rows` gives the position in the pool of one fit for each split."""
-    info = copy.copy(pool.info)
-    info["settings"] = pool.info["settings"] | {"repeats": REPEATS}
-    info["adapters"] = {f"row{row}": {"parameters": {}, "source": "", "builds": {}} for row in range(len(rows))}
-    news = pool.info["datasets"]["news"]
-    info["datasets"] = {"news": news | {"splits": [news["splits"][split] for split in splits]}}
-    scores = pool.scores.iloc[np.concatenate(rows)]
-    numbered = {"adapter": np.repeat(list(info["adapters"]), REPEATS), "repeat": np.tile(range(REPEATS), len(rows))}
-    return Run(pool.folder, info, scores.assign(**numbered))
+    news, adapter = pool.meta.datasets["news"], next(iter(pool.meta.adapters.values()))
+    meta = replace(
+        pool.meta,
+        adapters={f"row{row}": adapter for row in range(len(rows))},
+        datasets={"news": replace(news, splits=[news.splits[split] for split in splits])},
+    )
+    jobs = [
+        replace(pool.jobs[place], adapter=name, repeat=repeat)
+        for name, places in zip(meta.adapters, rows, strict=True)
+        for repeat, place in enumerate(places)
+    ]
+    return Run(pool.folder, meta, jobs)
 
 
-def study(pool: Run, drop: float, rerun: int, random: np.random.RandomState) -> float:
+def study(pool: Run, drop: float, rerun: int, repeats: int, random: np.random.RandomState) -> float:
     """With `rerun` rows, the first of which has the drop: the share of comparisons that find it, or that exit 1."""
     position = pool.scores.reset_index().pivot(index="repeat", columns="adapter", values="index")
     usual, worse = (position[[f"noisy_trees:{name}" for name in names(one)]].to_numpy() for one in (0.0, drop))
     alarms = 0
     for _ in range(COMPARISONS):
-        splits = random.choice(SPLITS, REPEATS, replace=False)
+        splits = REPEATS * random.randint(SPLITS // REPEATS) + random.permutation(REPEATS)[:repeats]
         # No fit stands twice in a comparison.
         fits = list(np.array([random.choice(usual[split], 2 * rerun, replace=False) for split in splits]).T)
         if drop:
@@ -58,7 +62,7 @@ def study(pool: Run, drop: float, rerun: int, random: np.random.RandomState) -> 
 
 def main(folder: Path) -> None:
     adapters = [f"{ADAPTER}:{name}" for drop in EFFORT for name in names(drop)]
-    pool = harness.run("news", adapters, repeats=SPLITS, budget=60, cores=1, out=folder)
+    pool = harness.run("news", adapters, repeats=SPLITS, budget=60, cores=1, jobs=2, out=folder)
     assert set(pool.scores["status"]) == {"ok"}
     auc = pool.scores.pivot(index="repeat", columns="adapter", values="auc")
     levels = {drop: auc[[f"noisy_trees:{name}" for name in names(drop)]] for drop in EFFORT}
@@ -67,7 +71,8 @@ def main(folder: Path) -> None:
         {
             "measured drop": levels[0.0].mean(axis=None) - levels[drop].mean(axis=None),
             "sd between fits of one split": levels[drop].var(axis=1).mean() ** 0.5,
-            **{f"{rerun} rerun": study(pool, drop, rerun, random) for rerun in (1, 3, 6)},
+            **{f"{rerun} rerun": study(pool, drop, rerun, REPEATS, random) for rerun in (1, 3, 6)},
+            **{f"3 rerun, {repeats} of {REPEATS}": study(pool, drop, 3, repeats, random) for repeats in (1, 2)},
         }
         for drop in EFFORT
     )

@@ -10,9 +10,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from harness import Run
-from harness.results.analysis import standings
+from harness.results.analysis import evidence, standings
 from harness.results.analysis.standings import Board, Standing
-from harness.results.render.leaderboard import interval
+from harness.results.analysis.summary import summaries
+from harness.results.render.figures import interval
 from harness.results.report.scores import split_figure
 from harness.text import counted
 
@@ -23,19 +24,19 @@ RIVALS = ("autogluon", "logistic")
 
 def leaderboard(run: Run) -> str:
     boards = standings.boards(run)
-    (summary,) = standings.summaries(boards)
+    (summary,) = summaries(boards)
 
     def cell(board: Board, adapter: str) -> str:
         standing = _of(board, adapter)
         score = interval(standing.estimates[board.metric])
         return {"behind": score, "failed": f"{score}, failed"}.get(
-            board.against_leader(standing).verdict, f"**{score}**"
+            board.against_leader[adapter].verdict, f"**{score}**"
         )
 
     head = [f"`{board.dataset}` {board.info.main.label}" for board in boards]
     rows = [
-        [f"`{name}`", *(cell(board, name) for board in boards), f"{sum(ranks) / len(ranks):.1f}"]
-        for name, ranks in summary.ranks.items()
+        [f"`{row.adapter}`", *(cell(board, row.adapter) for board in boards), f"{row.figures['mean_rank'].value:.1f}"]
+        for row in summary.rows
     ]
     return _table([f"{counted(len(boards[0].repeats), 'split')} at {summary.budget:g} s", *head, "mean rank"], rows)
 
@@ -85,14 +86,17 @@ def _recipe(folder: Path, reference: Run) -> list[str]:
         other, shared = board, len(board.repeats)
     elif run.meta.processors != reference.meta.processors:
         raise SystemExit(f"{folder.name} ran on another processor than the reference. Run {', '.join(RIVALS)} with it.")
-    step = board.info.step(board.metric)
-    gaps = (own.values[board.metric][:shared] - _of(other, name).values[board.metric][:shared] for name in RIVALS)
+    design = evidence.on_new_data(board.info, board.repeats[:shared])
+    ours, *rivals = (
+        evidence.samples(board.info.metrics, [(job.scores, job.jackknife) for job in one.jobs[:shared]])
+        for one in (own, *(_of(other, name) for name in RIVALS))
+    )
     return [
         f"`{own.adapter}`: `{board.dataset}` {board.info.main.label}",
         str(len(board.repeats)),
         interval(own.estimates[board.metric]),
         str(shared),
-        *(interval(board.estimate(gap, step), "+") for gap in gaps),
+        *(interval(evidence.difference(ours, rival, board.metric, board.info, design), "+") for rival in rivals),
     ]
 
 

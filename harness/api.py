@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.options import Option
+from harness.options import MARGIN
+from harness.options import margin as margin_option
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from harness.results.comparison import Comparison
     from harness.results.run import Run
-
-_MARGIN = "the least change that counts; of an error or a cost, as a share of it (0.002)"
-MARGIN = Option("SIZE", _MARGIN, float, lambda size: 0 <= size < math.inf, "0 or more")
 
 
 def run(datasets: Any = None, adapters: Any = None, **options: Any) -> Run:
@@ -46,7 +43,7 @@ def compare(
     a: Run | str | Path,
     b: Run | str | Path | None = None,
     metric: Any = None,
-    margin: float | str = 0.002,
+    margin: float | str = MARGIN,
     run_missing: bool = False,
 ) -> Comparison:
     """Compares two sides, each a run, its folder or a git revision. By default `b` is the working tree's run.
@@ -57,7 +54,7 @@ def compare(
     from harness.results.comparison import Comparison, existing_pair
     from harness.results.store.locate import Side
 
-    least, sides = MARGIN.read("margin", margin), (Side.of(a), Side.of(b))
+    least, sides = margin_option().read("margin", margin), (Side.of(a), Side.of(b))
     if metric and not any(metric in info.metrics for side in sides for info in side.runs.values()):
         own_metric.find(metric)  # A misspelt name is refused before any run is made.
     if not run_missing:

@@ -1,5 +1,6 @@
 """Options are declared once, as annotated fields of a dataclass. The command line, TOML files and Python share them."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
@@ -7,6 +8,8 @@ from typing import Any, TypeVar
 from harness.errors import UserError
 
 T = TypeVar("T")
+#: The default for a difference that is too small to matter.
+MARGIN = 0.002
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,12 @@ def count(help: str) -> Option:
 def switch(help: str) -> Option:
     """An option without a value."""
     return Option("", help, as_given, lambda given: isinstance(given, bool), "true or false", recorded=False)
+
+
+def margin(default: object = MARGIN) -> Option:
+    """The option for a difference that is too small to matter."""
+    help = f"a difference too small to matter; of an error or a cost, as a share of it ({default})"
+    return Option("SIZE", help, float, lambda size: 0 <= size < math.inf, "0 or more")
 
 
 def flag(name: str) -> str:

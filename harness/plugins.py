@@ -14,6 +14,8 @@ from harness import privacy
 from harness.errors import UserError
 from harness.locations import BUILT_IN
 
+#: The simple baselines of the default suite, for classes and for numbers.
+BASELINES = {"classification": ("logistic", "rda", "c50"), "regression": ("elastic-net", "random-forest")}
 _PARAMETER = re.compile(r"\s*(\w+)\s*=(?!=)(.*)", re.DOTALL)
 _WORDS = {"true": True, "false": False, "none": None}
 

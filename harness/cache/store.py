@@ -59,8 +59,8 @@ class Store:
         found = _first_whole(sorted(self._by_label.get(label, []), key=lambda job: -job.path.stat().st_mtime))
         return found[0] if found else None
 
-    def add(self, record: Record, predictions: np.ndarray | None, truth: Truth, log: bytes) -> None:
-        JobFolder(self._run, record.id).write(json.dumps(record, default=vars), predictions, truth, log)
+    def add(self, record: Record, predictions: np.ndarray | None, truth: Truth, blocks: np.ndarray, log: bytes) -> None:
+        JobFolder(self._run, record.id).write(json.dumps(record, default=vars), predictions, truth, blocks, log)
 
     def adopt(self, record: Record) -> None:
         """Copies another run's job, so that either run can be deleted without harm to the other."""

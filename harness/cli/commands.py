@@ -8,6 +8,7 @@ from harness import api
 from harness.cli.app import command
 from harness.errors import Interrupted
 from harness.execution.options import JobOptions
+from harness.options import MARGIN, margin
 from harness.running.settings import Settings, one_budget
 from harness.tables.options import TableOptions
 from harness.text import notice
@@ -39,12 +40,14 @@ def leaderboard(
     /,
     *,
     metric: Annotated[str, Parameter(help="to rerank by, as for run (each dataset's main one)", metavar="NAME")] = "",
+    margin: Annotated[str, Parameter(help=margin("the run's").help, metavar="SIZE")] = "",
+    summary: Annotated[bool, Parameter(help="print only the table across datasets")] = False,
     format: Literal["markdown", "csv", "json", "latex"] = "markdown",
 ) -> None:
     """Print a run's leaderboard again."""
     found = api.load_run(run or None)
     notice(f"Run: {found.folder}")
-    print(found.leaderboard(format, metric), end="")
+    print(found.leaderboard(format, metric, margin or None, summary), end="")
 
 
 @command()
@@ -54,7 +57,7 @@ def compare(
     /,
     *,
     metric: Annotated[str, Parameter(help="to judge by (each dataset's main one)", metavar="NAME")] = "",
-    margin: Annotated[str, Parameter(help=api.MARGIN.help, metavar=api.MARGIN.value)] = "0.002",
+    margin: Annotated[str, Parameter(help=margin().help, metavar="SIZE")] = str(MARGIN),
     format: Literal["markdown", "csv", "json"] = "markdown",
     run_missing: Annotated[bool, Parameter(help="first make a side's missing run, as the other was made")] = False,
     allow_gaps: Annotated[bool, Parameter(help="pass although some of the baseline was not compared")] = False,

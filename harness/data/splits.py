@@ -21,36 +21,56 @@ class Split:
         return fingerprint(self.train.tobytes(), self.test.tobytes())
 
 
+def parts(test_size: float) -> int:
+    """How many disjoint test sets of this size one shuffle gives."""
+    return int(1 / test_size + 1e-9)
+
+
 def holdout(y: np.ndarray, groups: np.ndarray | None, test_size: float, seed: int, repeat: int = 0) -> Split:
-    """Sets aside about `test_size` of each class's rows. Every class stays in training."""
+    """Sets aside about `test_size` of each class's rows. Every class stays in training.
+
+    Successive repeats take disjoint parts of one shuffle, and then begin another.
+    """
+    shuffle, part = divmod(repeat, parts(test_size))
     # Unlike default_rng, RandomState gives the same numbers in every NumPy release.
-    random = np.random.RandomState([seed, repeat])
+    random = np.random.RandomState([seed, shuffle])
     group = np.arange(len(y)) if groups is None else pd.factorize(groups)[0]
     sizes = np.bincount(group)
     stratum, rare_rows = _rarest_class(y, group, np.bincount(y))
-    share = np.ceil(4 * rare_rows / sizes)
+    bands = np.ceil(4 * rare_rows / sizes)
 
     chosen = np.zeros(len(sizes), dtype=bool)
     order = random.permutation(len(sizes))
     for label in np.unique(stratum):
-        members = order[stratum[order] == label]
-        owed = 0.0
-        # Groups with a like share of the class are drawn together; what rounding leaves passes to the next band.
-        for band in np.unique(share[members]):
-            banded = members[share[members] == band]
-            owed += test_size * sizes[banded].sum()
-            taken = banded[np.cumsum(sizes[banded]) - sizes[banded] / 2 < owed]
-            chosen[taken] = True
-            owed -= sizes[taken].sum()
-        if len(members) > 1 and not chosen[members].any():
-            chosen[members[0]] = True
+        left = members = order[stratum[order] == label]
+        for turn in range(part + 1):
+            taken = _draw(left, sizes, bands, test_size / (1 - turn * test_size))
+            # A class with fewer groups than there are parts is tested in each all the same.
+            if len(members) > 1 and not len(taken):
+                taken = left[:1] if len(left) else members[[turn % len(members)]]
+            left = left[~np.isin(left, taken)]
+        chosen[taken] = True
 
     for label in np.setdiff1d(y, y[~chosen[group]]):
         holders = group[y == label]
         if chosen[holders].all():
             chosen[random.choice(holders)] = False
 
-    return shuffled(~chosen[group], chosen[group], random)
+    return shuffled(~chosen[group], chosen[group], np.random.RandomState([seed, shuffle, part]) if part else random)
+
+
+def _draw(members: np.ndarray, sizes: np.ndarray, bands: np.ndarray, share: float) -> np.ndarray:
+    """The first groups of each band that make up about this share of the members' rows.
+
+    A band has the groups with a like share of their class. What rounding leaves passes to the next band.
+    """
+    taken, owed = [members[:0]], 0.0
+    for band in np.unique(bands[members]):
+        banded = members[bands[members] == band]
+        owed += share * sizes[banded].sum()
+        taken.append(banded[np.cumsum(sizes[banded]) - sizes[banded] / 2 < owed])
+        owed -= sizes[taken[-1]].sum()
+    return np.concatenate(taken)
 
 
 def shuffled(train: np.ndarray, test: np.ndarray, random: np.random.RandomState) -> Split:

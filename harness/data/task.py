@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from harness.data.rows import RowData
+from harness.data.splits import deal
 from harness.data.targets.target import Target
+from harness.scoring.jackknife import BLOCKS
 from harness.scoring.metric import Metric, Truth, objective
 from harness.tables.kinds import Reading
 
@@ -53,9 +55,25 @@ class Task:
 
     def truth_of(self, train: np.ndarray, test: np.ndarray) -> Truth:
         """What the metrics need to score predictions for the `test` rows."""
-        lists, weights = self.rows.lists, self.rows.weights
+        weights = self.rows.weights
         constant = self.target.constant(self.y[train], None if weights is None else weights[train], self.objective)
-        return Truth(self.y[test], constant, *(None if each is None else each[test] for each in (lists, weights)))
+        return Truth(self.y, constant, self.rows.lists, weights).take(test)
+
+    def blocks_of(self, test: np.ndarray) -> np.ndarray:
+        """For each test row, its block in the jackknife, which keeps groups whole.
+
+        Blocks are stratified or, since rows that are near in time are not independent, successive stretches of time.
+        """
+        whole, times = self.kept_whole("grouped"), self.rows.times
+        # In the table's order, so that every repeat on a given test set has the same blocks.
+        rows, back = np.unique(test, return_inverse=True)
+        group = np.arange(len(rows)) if whole is None else pd.factorize(whole[rows])[0]
+        if times is not None:
+            begins = pd.Series(times[rows]).groupby(group).transform("min")
+            if begins.nunique() >= BLOCKS / 4:
+                return pd.factorize(((begins.rank() - 1) * BLOCKS / len(rows)).astype(int))[0][back]
+        strata = self.target.strata(self.y[rows])
+        return deal(strata, group, np.arange(BLOCKS), np.bincount(strata), seed=0)[group][back]
 
     @cached_property
     def labels_fingerprint(self) -> str:

@@ -19,9 +19,14 @@ from harness.text import command
 
 def default(tasks: Collection[str]) -> list[str]:
     """The default adapters for a run with these kinds of task."""
-    classes = ["logistic", "rda", "c50"] * any(task != "regression" for task in tasks)
-    numbers = ["elastic-net", "random-forest"] * ("regression" in tasks)
-    return ["constant", *classes, *numbers, "h2o", "autogluon", "flaml"]
+    kinds = {"regression" if task == "regression" else "classification" for task in tasks}
+    return [
+        "constant",
+        *(name for kind in sorted(kinds) for name in plugins.BASELINES[kind]),
+        "h2o",
+        "autogluon",
+        "flaml",
+    ]
 
 
 def known() -> dict[str, str]:

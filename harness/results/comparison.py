@@ -84,7 +84,7 @@ class Comparison:
             notes=[
                 *(f"{run.folder.name} is unfinished: {len(run.jobs)} of {run.planned} jobs." for run in unfinished),
                 "Differences are paired by split, ± half a 95% interval. Better or worse needs a change above "
-                f"{self.margin:g}{share} and a paired t-test at 5%, with Holm's correction for the "
+                f"{self.margin:g}{share} and a test at 5%, with Holm's correction for the "
                 f"{counted(self.rows['p_value'].count(), 'row')} rerun. Too noisy means that a change as small as "
                 "that would not show.",
             ],

@@ -9,6 +9,7 @@ from harness.data import own_metric
 from harness.errors import UserError, naming
 from harness.results.store.folder import StoredRun
 from harness.results.store.schema import DatasetInfo, JobRow, MetricInfo, Status
+from harness.scoring import jackknife
 from harness.scoring.metric import Metric, MetricFailed, Truth, score
 from harness.text import notice
 
@@ -78,7 +79,11 @@ def _rescored(run: StoredRun, dataset: str, metric: Metric) -> tuple[DatasetInfo
             constant = score([metric], truth, truth.constant_predictions()).values
             splits[job.repeat] = replace(split, constant=split.constant | constant)
         try:
-            rescored.append(replace(job, scores=job.scores | score([metric], truth, predictions).values))
+            scores = job.scores | score([metric], truth, predictions).values
+            moves = {name: own for name, own in jackknife.from_text(job.jackknife).items() if name != metric.name}
+            if (blocks := run.folder_of(job).array("blocks")) is not None:
+                moves |= jackknife.measure([metric], truth, predictions, blocks)
+            rescored.append(replace(job, scores=scores, jackknife=jackknife.to_text(moves)))
         except MetricFailed as error:
             rescored.append(replace(job, status=Status.INVALID, scores={}, message=str(error)))
     info = replace(info, splits=splits, warnings=[*info.warnings, *warnings])

@@ -5,7 +5,9 @@ from typing import Any, Self
 
 import msgspec
 import pandas as pd
+from msgspec.structs import replace
 
+from harness import options
 from harness.results import rescoring
 from harness.results.render import leaderboard
 from harness.results.store.folder import StoredRun
@@ -26,6 +28,15 @@ class Run(StoredRun):
         """The content of `scores.csv`: one row per job."""
         return self.table()
 
-    def leaderboard(self, format: str = "markdown", metric: Any = None) -> str:
-        """The leaderboard as "markdown", "csv", "json" or "latex". A `metric`, by name or as a function, reranks it."""
-        return leaderboard.render(rescoring.ranked_by(self, metric)[0] if metric else self, format)
+    def leaderboard(
+        self, format: str = "markdown", metric: Any = None, margin: float | str | None = None, summary: bool = False
+    ) -> str:
+        """The leaderboard as "markdown", "csv", "json" or "latex", or with `summary` its table across datasets alone.
+
+        A `metric`, by name or as a function, reranks it, and a `margin` takes the place of the run's.
+        """
+        run = rescoring.ranked_by(self, metric)[0] if metric else self
+        if margin is not None:
+            settings = replace(run.meta.settings, margin=options.margin().read("margin", margin))
+            run = StoredRun(run.folder, replace(run.meta, settings=settings), run.jobs)
+        return leaderboard.render(run, format, summary)

@@ -1,7 +1,7 @@
 """Scores predictions on a split's test rows. A change here rescores every job, and reruns none."""
 
+from dataclasses import replace
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -10,24 +10,27 @@ from harness.data import own_metric
 from harness.data.splits import Split
 from harness.data.task import Task
 from harness.errors import naming
-from harness.fingerprint import fingerprint, of_files
+from harness.fingerprint import of_files
 from harness.locations import PACKAGE
 from harness.results.store.schema import SplitInfo
+from harness.scoring import jackknife
 from harness.scoring.metric import MetricFailed, Scores, score
 
 
 @cache
 def code() -> str:
     """The fingerprint of all that turns predictions into scores."""
-    files = [Path(__file__), PACKAGE / "scoring" / "metric.py", *PACKAGE.glob("scoring/metrics/*.py")]
-    return fingerprint(of_files(files), version("scikit-learn"))
+    files = ("scoring/metric.py", "scoring/jackknife.py", "scoring/metrics/*.py", "data/task.py")
+    return of_files([Path(__file__), *(path for pattern in files for path in PACKAGE.glob(pattern))])
 
 
 def of_predictions(task: Task, split: Split, predictions: np.ndarray) -> Scores:
+    truth, blocks = task.truth_of(split.train, split.test), task.blocks_of(split.test)
     try:
-        return score(task.metrics, task.truth_of(split.train, split.test), predictions)
+        scores = score(task.metrics, truth, predictions)
     except MetricFailed as error:
         return Scores(reason=f"on its predictions, {error}", failed=True)
+    return replace(scores, jackknife=jackknife.to_text(jackknife.measure(task.metrics, truth, predictions, blocks)))
 
 
 def of_split(task: Task, split: Split) -> SplitInfo:
@@ -39,5 +42,6 @@ def of_split(task: Task, split: Split) -> SplitInfo:
     step = 1 / rows / float(1 - truth.constant @ truth.constant) if task.target.classes else 0.0
     info = SplitInfo(split.fingerprint, len(split.train), rows, round(step, 8), constant)
     if (true := task.rows.truth) is not None:
-        info.ceiling = of_predictions(task, split, np.column_stack([1 - true, true])[split.test]).values
+        ceiling = of_predictions(task, split, np.column_stack([1 - true, true])[split.test])
+        info.ceiling, info.ceiling_jackknife = ceiling.values, ceiling.jackknife
     return info

@@ -34,6 +34,8 @@ def announce(folder: Path, info: RunInfo, jobs: Sequence[Job], partition: Partit
         f"  {repeats} at {budgets} s; {settings.jobs} at a time, each on "
         f"{counted(settings.cores, 'core')} with {settings.memory_mb} MB"
     )
+    if settings.settle:
+        notice("  with --settle, only those run that an open verdict needs")
     if pending:
         fits = [job.limits.deadlines()["fit"] for job in pending]
         # The last job may start just as the others end.

@@ -37,7 +37,7 @@ class Runner:
         #: The results that earlier commands left, and those of this one.
         self._finished, self._ran = partition.finished, dict[Job, Record]()
         disturbed = (job for job, record in self._finished.items() if record.report.disturbed)
-        self._scheduler = Scheduler(partition.pending, disturbed)
+        self._scheduler = Scheduler(partition.pending, disturbed, writer.awaits)
         self._rows = {adapter: reuse.RowState(adapter) for adapter in partition.obstacles}
         #: What changed under each adapter while the run went on.
         self._changed: dict[AdapterSpec, str] = {}
@@ -115,7 +115,8 @@ class Runner:
             if self._found_what_its_row_did(job, outcome):
                 record = self._record(job, outcome)
                 if record.id != NO_JOB:
-                    self._store.add(record, outcome.predictions, task.truth_of(split.train, split.test), outcome.log)
+                    truth, blocks = task.truth_of(split.train, split.test), task.blocks_of(split.test)
+                    self._store.add(record, outcome.predictions, truth, blocks, outcome.log)
                     self._note(job, record)
                 row = self._writer.add(job, record)
                 shown.finished(job, row, record.report, again=self._scheduler.record(job, row))

@@ -10,20 +10,23 @@ from harness.running.plan import Job
 class Scheduler:
     """Hands out the jobs in the plan's order, and then once more those whose results were disturbed."""
 
-    def __init__(self, jobs: Iterable[Job], tried_before: Iterable[Job]) -> None:
-        """Queues the jobs. An earlier command left those in `tried_before` disturbed, so this is their second try."""
-        self._waiting = deque(jobs)
+    def __init__(self, jobs: Iterable[Job], tried_before: Iterable[Job], is_due: Callable[[Job], bool]) -> None:
+        """Queues the jobs. An earlier command left those in `tried_before` disturbed, so this is their second try.
+
+        A job waits until it `is_due`, which under `--settle` it may never be.
+        """
+        self._waiting, self._is_due = deque(jobs), is_due
         self._second_tries = set(tried_before)
-        #: How many jobs it has handed out or still means to.
+        #: How many jobs it has handed out or still may.
         self.total = len(self._waiting)
 
     def has_jobs(self) -> bool:
-        return bool(self._waiting)
+        return any(map(self._is_due, self._waiting.copy()))
 
     def take(self, suits: Callable[[Job], bool]) -> Job | None:
         """Takes the next job that suits a free lane off the queue."""
         # A copy, since another lane's thread may put its job back meanwhile.
-        if job := next(filter(suits, self._waiting.copy()), None):
+        if job := next(filter(suits, filter(self._is_due, self._waiting.copy())), None):
             self._waiting.remove(job)
         return job
 

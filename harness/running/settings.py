@@ -45,6 +45,8 @@ class Settings(JobOptions):
     split: Annotated[str, Option("KIND", "grouped keeps identical rows together, random not (grouped)", *_SPLIT)] = (
         "grouped"
     )
+    settle: Annotated[bool, switch("repeat only where a verdict is open; --repeats is then the most")] = False
+    margin: Annotated[float, options.margin()] = options.MARGIN
     jobs: Annotated[int, count("jobs at a time, each on cores of its own (1)")] = 1
     scheduler: Annotated[Any, Option("ADDRESS", "of a Dask cluster, as tcp://host:8786", as_given, recorded=False)] = (
         None

@@ -22,7 +22,7 @@ from harness.data.task import Task
 from harness.errors import UserError, unknown
 from harness.execution import adapters
 from harness.privacy import public_text
-from harness.results.store.schema import DatasetInfo, MetricInfo
+from harness.results.store.schema import MOST_REPEATS, DatasetInfo, MetricInfo
 from harness.running import config, drift, invocation
 from harness.running.settings import Settings, specs
 from harness.running.shelf import TaskShelf
@@ -109,10 +109,11 @@ def _describe(task: Task, way: resampling.Resampling) -> DatasetInfo:
         labels=task.labels_fingerprint,
         features=task.features_fingerprint,
         warnings=list(map(public_text, task.warnings)),
-        overlapping=way.overlapping,
         splits=[],
         resampling=way.description,
         splitting=task.rows.fingerprint(*way.decided_by) if way.decided_by else "",
+        parts=way.parts,
+        most_repeats=way.repeats(MOST_REPEATS),
         weighted=task.rows.weights is not None,
     )
 

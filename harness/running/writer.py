@@ -1,5 +1,6 @@
 """Keeps a run's tables up to date as its jobs finish."""
 
+import itertools
 import math
 import threading
 import time
@@ -13,6 +14,7 @@ from harness import atomic
 from harness.cache.store import Record
 from harness.fingerprint import fingerprint
 from harness.privacy import public_text, public_value
+from harness.results.analysis import settling
 from harness.results.run import Run
 from harness.results.store.job_folder import JobFolder
 from harness.results.store.schema import FAILURES, FORMAT, AdapterInfo, JobRow, RunInfo, RunSettings, Status
@@ -61,6 +63,8 @@ class RunWriter:
         #: A job of another origin is marked as reused.
         self.origin = fingerprint(folder.resolve().name, meta.code[:1], msgspec.to_builtins(meta.adapters))
         self._rows: dict[Job, JobRow] = {}
+        #: With `--settle`, how far each dataset and budget has got. An entry goes when one of its jobs is added.
+        self._progress: dict[tuple[str, float], settling.Progress] = {}
         self._lock = threading.RLock()
         self._unsaved, self._next_save = True, 0.0
 
@@ -94,19 +98,36 @@ class RunWriter:
             disturbed=report.disturbed,
             ignored_weights=weighted and status == Status.OK and not report.used_weights,
             job=record.id,
+            jackknife=scores.jackknife,
         )
         with self._lock:
             if record.provenance and summary:
                 self._usage.add(job.adapter, record.provenance)
                 self._meta.provenance[row.provenance] = summary
             self._rows[job], self._unsaved = row, True
+            self._progress.pop((row.dataset, row.budget), None)
         return row
+
+    def awaits(self, job: Job) -> bool:
+        """Whether the run needs this job now, or has a result of it that is to be replaced."""
+        if not self._meta.settings.settle or job in self._rows:
+            return True
+        return (job.adapter.name, job.repeat.number) in self._settled(job.repeat.dataset, job.limits.budget).awaited
+
+    def _settled(self, dataset: str, budget: float) -> settling.Progress:
+        with self._lock:
+            if (dataset, budget) not in self._progress:
+                rows = (row for row in self._rows.values() if (row.dataset, row.budget) == (dataset, budget))
+                self._progress[dataset, budget] = settling.replay(self._meta, dataset, budget, rows)
+            return self._progress[dataset, budget]
 
     def run(self) -> Run:
         """A snapshot of the run with the rows that it has so far."""
         with self._lock:
             used, provenance = (dict(sorted(each.items())) for each in (self._usage.used, self._meta.provenance))
-            meta = msgspec.structs.replace(self._meta, used=used, provenance=provenance)
+            boards = itertools.product(self._meta.datasets, self._meta.settings.budget)
+            stops = [stop for board in boards if self._meta.settings.settle for stop in self._settled(*board).stops]
+            meta = msgspec.structs.replace(self._meta, used=used, provenance=provenance, stops=stops)
             return Run(self.folder, meta, sorted(self._rows.values(), key=lambda row: row.key))
 
     def save(self, when_due: bool = False) -> None:

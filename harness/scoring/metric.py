@@ -35,6 +35,10 @@ class Truth:
         """The weighted mean of a value for each row."""
         return float(np.average(values, weights=self.weights))
 
+    def take(self, rows: np.ndarray) -> "Truth":
+        lists, weights = (None if each is None else each[rows] for each in (self.lists, self.weights))
+        return Truth(self.y[rows], self.constant, lists, weights)
+
     def constant_predictions(self) -> np.ndarray:
         return np.repeat(self.constant[None], len(self.y), axis=0)
 
@@ -93,6 +97,8 @@ class Scores:
     reason: str = ""
     #: Whether a user's metric failed on these predictions, which leaves no values.
     failed: bool = False
+    #: How the values move when a block of the test rows is left out, as `harness.scoring.jackknife` writes it.
+    jackknife: str = ""
 
 
 def find(spec: str) -> Metric:

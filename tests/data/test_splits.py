@@ -35,3 +35,20 @@ def test_repeats_and_seeds_differ_and_neither_side_is_in_file_order():
     splits = [holdout(y, None, 0.2, seed, repeat) for seed in (0, 1) for repeat in (0, 1)]
     assert len({frozenset(split.test) for split in splits}) == 4
     assert all(np.abs(np.diff(y[side])).sum() > 5 for split in splits for side in (split.train, split.test))
+
+
+@pytest.mark.parametrize("size", [1, 7])
+def test_five_repeats_test_every_row_once_and_a_sixth_begins_a_new_shuffle(size):
+    y, groups = (np.random.RandomState(0).rand(2000) < 0.1).astype(int), np.arange(2000) // size
+    tests = [holdout(y, groups, 0.2, 0, repeat).test for repeat in range(10)]
+    assert sorted(np.concatenate(tests[:5])) == sorted(np.concatenate(tests[5:])) == list(range(2000))
+    assert all(
+        len(test) == pytest.approx(400, abs=15) and y[test].mean() == pytest.approx(y.mean(), abs=0.01)
+        for test in tests
+    )
+    assert len(set(tests[0]) & set(tests[5])) < 150
+
+
+def test_a_class_of_two_rows_is_in_every_test_set():
+    y = np.repeat([0, 1], [50, 2])
+    assert [y[holdout(y, None, 0.2, 0, repeat).test].sum() for repeat in range(5)] == [1] * 5

@@ -11,6 +11,7 @@ from helpers import stored, table, write_adapter
 import harness
 from harness import Dataset, Run, UserError
 from harness.results.analysis import standings
+from harness.results.analysis.summary import summaries
 
 NAMES = ["<b>", "a|b", "=1+1", "NA"]
 
@@ -44,8 +45,11 @@ def test_the_committed_files_reproduce_the_tables(made, tmp_path):
     ]
 
 
-def test_intervals_and_differences(made):
-    rows, auc = values(made), made.scores.query("dataset == 'NA' and adapter == 'good'")["auc"]
+def test_a_run_without_the_rows_noise_has_nadeau_and_bengios_intervals(made):
+    rows, auc = (
+        values(changed(made, made.scores.drop(columns="jackknife"))),
+        made.scores.query("dataset == 'NA' and adapter == 'good'")["auc"],
+    )
     half = 4.302653 * np.sqrt(auc.var() * (1 / 3 + 80 / 320))
     assert rows.loc["good", ["auc", "auc_ci"]].tolist() == pytest.approx([auc.mean(), half], abs=1e-5)
     assert rows.loc["constant", ["difference", "difference_ci"]].tolist() == pytest.approx(
@@ -58,12 +62,13 @@ def test_intervals_and_differences(made):
 def test_skipped_rows_are_listed_and_simulations_have_a_ceiling_but_no_summary_rank(made):
     assert values(made).loc["shy", "note"] == "skipped: no"
     assert values(made, "sim").loc["(ceiling)", "auc"] == pytest.approx(values(made, "sim").loc["good", "auc"])
-    (summary,) = standings.summaries(standings.boards(made))
-    assert (summary.datasets, summary.ranks) == (NAMES, {"good": [1] * 4, "constant": [2] * 4})
+    (summary,) = summaries(standings.boards(made))
+    assert summary.datasets == NAMES
+    assert {row.adapter: row.ranks for row in summary.rows} == {"good": [1] * 4, "constant": [2] * 4}
 
 
 @pytest.mark.parametrize("status", ["timeout", "skipped"])
-def test_a_failed_job_counts_as_a_constant_and_is_never_level(made, status):
+def test_a_failed_job_counts_as_a_constant_and_is_never_tied(made, status):
     scores = made.scores.copy()
     good = scores.query("dataset == 'NA' and adapter == 'good'")
     scores.loc[good.index[0], ["status", "auc"]] = status, np.nan
@@ -78,6 +83,7 @@ def test_a_failed_adapter_is_never_the_yardstick(made):
     scores.loc[good.index[:2], ["status", "auc"]] = "timeout", np.nan
     second = scores.query("dataset == 'NA' and adapter == 'shy'").index
     scores.loc[second, ["status", "auc"]] = [["ok", 0.58], ["ok", 0.585], ["ok", 0.59]]
+    scores["jackknife"] = ""
     rows = values(changed(made, scores))
     assert rows["verdict"].to_dict() == {"good": "failed", "shy": "leader", "constant": "behind"}
     assert rows.loc["constant", "difference"] == pytest.approx(-0.085)
@@ -96,12 +102,11 @@ def test_one_line_under_the_summary_covers_all_disturbed_jobs(made):
     assert (row["verdict"], row["repeats"], row["failed"]) == ("leader", 2, 0)
 
 
-def test_an_unfinished_run_uses_the_shared_splits_and_one_repeat_gives_no_verdict(made):
+def test_an_unfinished_run_uses_the_shared_splits_and_one_repeat_has_an_interval(made):
     unfinished = changed(made, made.scores.query("repeat == 0 or adapter == 'good'"))
     rows = values(unfinished)
     assert rows.loc["good", "auc"] == pytest.approx(made.scores.query("adapter == 'good'")["auc"].iloc[0], abs=1e-5)
-    assert rows["auc_ci"].isna().all()
-    assert rows.loc["constant", "verdict"] == ""
+    assert values(made).loc["good", "auc_ci"] < rows.loc["good", "auc_ci"] < 0.2
     assert "Unfinished" in unfinished.leaderboard()
 
 
@@ -147,6 +152,7 @@ def test_names_stay_text(made):
         ("scores.csv", lambda text: text[:-40], "scores.csv is damaged"),
         ("scores.csv", lambda text: text.replace(",ok,", ",fine,"), "row 2, Invalid enum value 'fine'"),
         ("scores.csv", lambda text: text.replace(",0.5,", ",half,"), "scores.csv is damaged"),
+        ("scores.csv", lambda text: text.replace("auc e", "auc x"), "scores.csv is damaged"),
         ("scores.csv", lambda text: text.replace("auc", "x"), "lacks the column auc"),
         ("scores.csv", lambda text: text + text.splitlines()[-1], "an earlier row has too"),
     ],

@@ -149,3 +149,15 @@ def test_a_bad_metric_is_refused_before_any_job(run, body, spec, message):
 def test_a_loss_that_is_not_declared_as_one_is_warned_of(run, capsys):
     run("constant", metric=reference.brier_score_loss, dry_run=True)
     assert "set brier_score_loss.greater_is_better = False" in capsys.readouterr().err
+
+
+def test_settle_runs_only_what_a_verdict_needs_and_can_be_resumed_or_extended(run):
+    adapters = ["constant", write_adapter("probe.py"), write_adapter("shy.py", fit="raise Skip('no')")]
+    first = run(adapters, settle=True, repeats=5)
+    assert first.finished and len(first.jobs) <= 5
+    assert board(first)["verdict"].tolist()[:2] == ["leader", "behind"]
+    assert harness.load_run(first.folder).leaderboard() == first.leaderboard()
+    assert run(adapters, settle=True, repeats=5).scores["job"].equals(first.scores["job"])
+    assert harness.compare(first, first).rows["gap"].tolist()[:2] == ["", ""]
+    whole = run(adapters, repeats=5)
+    assert (whole.folder, len(whole.jobs), whole.meta.stops) == (first.folder, 15, [])

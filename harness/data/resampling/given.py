@@ -10,6 +10,10 @@ class GivenFolds(Resampling):
     decided_by = ("folds",)
     description = "Each repeat tests one of the given folds."
 
+    @property
+    def parts(self) -> int:
+        return self._count
+
     def suits(self) -> bool:
         return self._count > 1
 
@@ -26,7 +30,6 @@ class GivenFolds(Resampling):
 
 
 class GivenTestSet(GivenFolds):
-    overlapping = False
     description = "Every repeat fits with another seed, and is scored on the given test set."
 
     def suits(self) -> bool:

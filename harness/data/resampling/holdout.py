@@ -1,12 +1,16 @@
-"""Repeated stratified holdout."""
+"""Stratified holdout, whose repeats test disjoint parts of one shuffle and then of the next."""
 
 from harness.data.resampling.resampling import Resampling
-from harness.data.splits import Split, holdout
+from harness.data.splits import Split, holdout, parts
 from harness.errors import UserError
 
 
 class Holdout(Resampling):
     fallback = True
+
+    @property
+    def parts(self) -> int:
+        return parts(self.test_size)
 
     def suits(self) -> bool:
         return True

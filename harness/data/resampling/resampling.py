@@ -19,12 +19,15 @@ class Resampling(ABC):
     test_size: float
     #: The value of `--split`.
     kind: str
-    #: Whether its splits share rows, so that their scores vary less than scores on new data would.
-    overlapping: ClassVar[bool] = True
     #: The fields of `RowData`, beyond labels and groups, that decide its splits.
     decided_by: ClassVar[tuple[str, ...]] = ()
     #: Tells a reader of the scores how the rows were split, unless it is by the run's settings alone.
     description: ClassVar[str] = ""
+
+    @property
+    def parts(self) -> int:
+        """The number of repeats after which its test rows come round again, or 0 if they never do."""
+        return 0
 
     def repeats(self, asked: int | None) -> int:
         """The number of repeats to run: as many as were asked for, if it has that many."""

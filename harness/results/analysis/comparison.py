@@ -38,8 +38,7 @@ def compared_rows(a: StoredRun, b: StoredRun, metric: str | None, margin: float)
                 else:
                     assert before and after
                     row.gap = before.gap or after.gap
-                    kind, both = info.metrics[judged], pairs(before, after)
-                    paired.append((row, Pairing(judged, kind.direction, both, info.step(judged), kind.relative)))
+                    paired.append((row, Pairing(judged, info, pairs(before, after))))
 
     for (row, pairing), verdict in zip(paired, verdicts.judge([one for _, one in paired], margin), strict=True):
         _measure(row, pairing)

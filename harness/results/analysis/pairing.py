@@ -19,20 +19,23 @@ class RowJobs:
     #: The undisturbed jobs, by repeat.
     jobs: dict[int, JobRow]
     disturbed: bool
+    planned: int
 
     @classmethod
     def all_of(cls, run: StoredRun) -> dict[tuple[str, float, str], "RowJobs"]:
         """All of a run's rows, by dataset, budget and adapter."""
-        disturbed = {(job.dataset, job.budget, job.adapter) for job in run.jobs if job.disturbed}
+        disturbed, planned = {job.row for job in run.jobs if job.disturbed}, run.meta.planned_repeats()
         return {
-            row: cls(run, *row[:2], {n: job for n, job in jobs.items() if not job.disturbed}, row in disturbed)
+            row: cls(
+                run, *row[:2], {n: job for n, job in jobs.items() if not job.disturbed}, row in disturbed, planned[row]
+            )
             for row, jobs in jobs_by_row(run).items()
         }
 
     @property
     def gap(self) -> str:
         """Why the row lacks results that its run planned, or "" if it has them all."""
-        unfinished = len(self.jobs) < len(self.run.meta.datasets[self.dataset].splits)
+        unfinished = len(self.jobs) < self.planned
         return Gap.DISTURBED if self.disturbed else Gap.UNFINISHED if unfinished else ""
 
     @property

@@ -1,17 +1,21 @@
-"""Ranks the adapters on each dataset, and across datasets."""
+"""Ranks the adapters on each dataset, and says which differences are settled."""
 
-import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
 
+from harness.results.analysis import evidence
 from harness.results.store.folder import StoredRun
-from harness.results.store.schema import DatasetInfo, JobRow, SplitInfo, Status
-from harness.scoring.statistics import ALPHA, Estimate, estimate
+from harness.results.store.schema import DatasetInfo, JobRow, RunInfo, SplitInfo, Status, Stop
+from harness.scoring.statistics import ALPHA, Design, Estimate, Sample, estimate
+
+#: Each adapter's jobs on one dataset at one budget, by repeat.
+Jobs = Mapping[str, Mapping[int, JobRow]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,13 +23,23 @@ class Standing:
     """One adapter on one dataset."""
 
     adapter: str
-    #: Its jobs on the splits that all adapters have.
+    #: Its jobs on the board's splits. With `--settle`, those may be only the first.
     jobs: list[JobRow]
-    #: Each metric on each of those splits, with a constant predictor's in place of a failed job's.
-    values: dict[str, np.ndarray]
-    estimates: dict[str, Estimate]
+    #: Each metric on each of the board's splits, with a constant predictor's in place of a failed job's.
+    samples: dict[str, Sample]
+    design: Design
     #: Adapters with one score share the mean of their places.
     rank: float = math.nan
+    #: With `--settle`, why it got no further repeats.
+    stopped: str = ""
+
+    @cached_property
+    def values(self) -> dict[str, np.ndarray]:
+        return {metric: sample.values for metric, sample in self.samples.items()}
+
+    @cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        return {metric: estimate(sample, self.design) for metric, sample in self.samples.items()}
 
     @property
     def failed(self) -> list[JobRow]:
@@ -49,8 +63,10 @@ class Standing:
 class Pair(NamedTuple):
     #: One adapter's score less another's, paired by split.
     difference: Estimate
-    #: "ahead", "behind", "level", "failed", "leader", or "" with one repeat.
+    #: "ahead", "behind", "tied", "unclear", "failed" or "leader".
     verdict: str
+    #: For "unclear": about how many more repeats would settle it, with infinity for none, and NaN if that is unknown.
+    more_repeats: float = math.nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +81,9 @@ class Board:
     standings: list[Standing]
     #: Why each adapter that is not ranked is not.
     unranked: dict[str, str]
+    margin: float
+    #: How often the verdicts may have been looked at to decide whether to go on.
+    looks: int = 1
 
     @property
     def metric(self) -> str:
@@ -74,45 +93,71 @@ class Board:
     def splits(self) -> list[SplitInfo]:
         return [self.info.splits[repeat] for repeat in self.repeats]
 
-    @property
+    @cached_property
+    def design(self) -> Design:
+        return evidence.on_new_data(self.info, self.repeats)
+
+    @cached_property
     def ceiling(self) -> dict[str, Estimate] | None:
         """The scores of a simulation's true probabilities."""
         known = self.info.simulated and self.standings
-        return self.standing("", [], [split.ceiling for split in self.splits]).estimates if known else None
+        return self.stand_in([(one.ceiling, one.ceiling_jackknife) for one in self.splits]).estimates if known else None
 
-    def standing(self, adapter: str, jobs: list[JobRow], scores: Sequence[Mapping[str, float]]) -> Standing:
-        """An unranked standing, from the scores on each of the board's splits."""
-        values = {metric: np.array([one.get(metric, math.nan) for one in scores]) for metric in self.info.metrics}
-        return Standing(adapter, jobs, values, {metric: self.estimate(each) for metric, each in values.items()})
+    @cached_property
+    def leader(self) -> Standing:
+        """The best adapter that has every split, and if possible never failed."""
+        whole = [one for one in self.standings if len(one.jobs) == len(self.repeats)]
+        return next((one for one in whole if not one.failed), whole[0])
+
+    @property
+    def alpha(self) -> float:
+        """The chance of a wrong `behind` for one pair, such that it is `ALPHA` over all rivals and looks.
+
+        Looks at growing data are correlated, and the power is a bound on Pocock's correction for that.
+        """
+        return float(ALPHA / max(2, len(self.standings) - 1) / self.looks**0.75)
+
+    def stand_in(self, scored: list[evidence.Scored]) -> Standing:
+        """A standing without jobs, from the scores on each of the board's splits."""
+        return Standing("", [], evidence.samples(self.info.metrics, scored), self.design)
+
+    def difference(self, row: Standing, other: Standing) -> Estimate:
+        return evidence.difference(row.samples, other.samples, self.metric, self.info, self.design)
+
+    def margin_between(self, *rows: Standing) -> float:
+        """The difference in the main metric that is too small to matter."""
+        return self.margin * (
+            min(abs(one.estimates[self.metric].mean) for one in rows) if self.info.main.relative else 1
+        )
 
     def pair(self, row: Standing, other: Standing) -> Pair:
         """How one adapter compares with another in the main metric."""
-        difference = self.estimate(row.values[self.metric] - other.values[self.metric], self.info.step(self.metric))
+        difference = self.difference(row, other)
         if row.failed or other.failed:
             # A stand-in's scores widen the interval, so that a crash would pass for a draw.
             return Pair(difference, "failed")
-        if difference.p_value < ALPHA and difference.repeats > 1:
+        if row is other:
+            return Pair(difference, "leader")
+        size, margin, tie_chance = abs(difference.mean), self.margin_between(row, other), ALPHA / self.looks**0.75
+        to_tie, to_part = difference.reach(tie_chance), difference.reach(self.alpha)
+        if size + to_tie <= margin:
+            return Pair(difference, "tied")
+        if size > to_part:
             return Pair(difference, "ahead" if self.info.main.direction * difference.mean > 0 else "behind")
-        return Pair(difference, "leader" if row is other else "level" if difference.repeats > 1 else "")
+        if math.isnan(to_part):
+            return Pair(difference, "unclear")
+        settling = (
+            total - difference.repeats
+            for total in range(difference.repeats + 1, self.info.most_repeats + 1)
+            if size > difference.reach_with(total, to_part, self.alpha)
+            or size + difference.reach_with(total, to_tie, tie_chance) <= margin
+        )
+        return Pair(difference, "unclear", next(settling, math.inf))
 
-    def against_leader(self, row: Standing) -> Pair:
-        """How an adapter compares with the best one that never failed."""
-        return self.pair(row, next((one for one in self.standings if not one.failed), self.standings[0]))
-
-    def estimate(self, values: np.ndarray, step: float = 0.0) -> Estimate:
-        """The mean of a value on each split, with an error that allows for the splits' overlap."""
-        test_to_train = sum(split.test for split in self.splits) / sum(split.train for split in self.splits)
-        return estimate(values, test_to_train * self.info.overlapping, step)
-
-
-@dataclass(frozen=True, eq=False)
-class Summary:
-    """The ranks across datasets at one budget."""
-
-    budget: float
-    datasets: list[str]
-    #: The ranks of each adapter that is ranked on all those datasets, among those adapters. The best mean comes first.
-    ranks: dict[str, list[float]]
+    @cached_property
+    def against_leader(self) -> dict[str, Pair]:
+        """How each adapter compares with the leader."""
+        return {one.adapter: self.pair(one, self.leader) for one in self.standings}
 
 
 def jobs_by_row(run: StoredRun) -> dict[tuple[str, float, str], dict[int, JobRow]]:
@@ -120,58 +165,70 @@ def jobs_by_row(run: StoredRun) -> dict[tuple[str, float, str], dict[int, JobRow
 
     A job that was disturbed before it had a score is as good as not run.
     """
-    planned = itertools.product(run.meta.datasets, run.meta.settings.budget, run.meta.adapters)
-    found: dict[tuple[str, float, str], dict[int, JobRow]] = {row: {} for row in planned}
+    found: dict[tuple[str, float, str], dict[int, JobRow]] = {row: {} for row in run.meta.planned_repeats()}
     for job in (job for job in run.jobs if job.status != Status.DISTURBED):
-        found[job.dataset, job.budget, job.adapter][job.repeat] = job
+        found[job.row][job.repeat] = job
     return found
 
 
 def boards(run: StoredRun) -> list[Board]:
-    found = jobs_by_row(run)
+    found, meta = jobs_by_row(run), run.meta
     return [
-        _board(name, budget, info, {adapter: found[name, budget, adapter] for adapter in run.meta.adapters})
-        for name, info in run.meta.datasets.items()
-        for budget in run.meta.settings.budget
+        board(
+            meta,
+            name,
+            budget,
+            {adapter: found[name, budget, adapter] for adapter in meta.adapters},
+            {stop.adapter: stop for stop in meta.stops if (stop.dataset, stop.budget) == (name, budget)},
+        )
+        for name in meta.datasets
+        for budget in meta.settings.budget
     ]
 
 
-def summaries(all_boards: Sequence[Board]) -> list[Summary]:
-    """One for each budget. Simulations count only where a run has no real data."""
-    real = [board for board in all_boards if not board.info.simulated] or all_boards
-    found = []
-    for budget in sorted({board.budget for board in real}):
-        counted = [board for board in real if board.budget == budget and board.standings]
-        places = [{standing.adapter: standing.rank for standing in board.standings} for board in counted]
-        everywhere = [name for name in places[0] if all(name in place for place in places)] if places else []
-        by_board = [rankdata([place[name] for name in everywhere]).tolist() for place in places]
-        ranks = {name: [each[index] for each in by_board] for index, name in enumerate(everywhere)}
-        ordered = dict(sorted(ranks.items(), key=lambda item: (sum(item[1]), item[0])))
-        found.append(Summary(budget, [board.dataset for board in counted], ordered))
-    return found
-
-
-def _board(name: str, budget: float, info: DatasetInfo, jobs: dict[str, dict[int, JobRow]]) -> Board:
+def board(meta: RunInfo, name: str, budget: float, jobs: Jobs, stops: Mapping[str, Stop]) -> Board:
+    """Ranks the adapters on the splits that all of them have, apart from those that had stopped by then."""
+    info = meta.datasets[name]
     # An adapter that skips only some splits has failed on them: it must not get to pick its own.
     unranked = {
         adapter: f"skipped: {next(iter(own.values())).message}" if own else "has no result yet"
         for adapter, own in jobs.items()
         if all(job.status == Status.SKIPPED for job in own.values())
     }
-    ranked = {adapter: own for adapter, own in jobs.items() if adapter not in unranked}
-    repeats = sorted(set.intersection(*map(set, ranked.values()))) if ranked else []
-    board = Board(name, budget, info, repeats, [], unranked)
-    if not any(info.metric in split.constant for split in board.splits):
+    last = {adapter: stop.repeats for adapter, stop in stops.items()}
+    ranked = {
+        adapter: {repeat: job for repeat, job in own.items() if repeat < last.get(adapter, math.inf)}
+        for adapter, own in jobs.items()
+        if adapter not in unranked
+    }
+    repeats = [
+        repeat
+        for repeat in sorted(set().union(*ranked.values()))
+        if all(repeat in own or repeat >= last.get(adapter, math.inf) for adapter, own in ranked.items())
+    ]
+    looks = len(info.splits) if meta.settings.settle and stops else 1
+    empty = Board(name, budget, info, repeats, [], unranked, meta.settings.margin, looks)
+    if not any(info.metric in split.constant for split in empty.splits):
         undefined = f"has no {info.main.label}, which these test rows' labels leave undefined"
         return replace(
-            board, unranked=unranked | dict.fromkeys(ranked, undefined if repeats else "shares no split yet")
+            empty, unranked=unranked | dict.fromkeys(ranked, undefined if repeats else "shares no split yet")
         )
 
     rows = []
     for adapter, own in ranked.items():
-        shared = [own[repeat] for repeat in repeats]
-        scores = [job.scores if job.ok else info.splits[job.repeat].constant for job in shared]
-        rows.append(board.standing(adapter, shared, scores))
-    ranks = rankdata([-info.main.direction * row.estimates[info.metric].mean for row in rows]).tolist()
+        row = empty.stand_in([_scored(own.get(repeat), info) for repeat in repeats])
+        shared, stopped = [own[one] for one in repeats if one in own], stops[adapter].reason if adapter in stops else ""
+        rows.append(replace(row, adapter=adapter, jobs=shared, stopped=stopped))
+    # Rows with different splits can be ranked only by their differences from one that has them all.
+    whole = [row.values[info.metric] for row in rows if len(row.jobs) == len(repeats)]
+    best = max(whole, key=lambda values: info.main.direction * np.nanmean(values))
+    gaps = [np.ma.masked_invalid(best - row.values[info.metric]).mean() or 0.0 for row in rows]
+    ranks = rankdata([float(f"{info.main.direction * gap:.9g}") for gap in gaps]).tolist()
     rows = [replace(row, rank=rank) for row, rank in zip(rows, ranks, strict=True)]
-    return replace(board, standings=sorted(rows, key=lambda row: (row.rank, bool(row.failed), row.adapter)))
+    return replace(empty, standings=sorted(rows, key=lambda row: (row.rank, bool(row.failed), row.adapter)))
+
+
+def _scored(job: JobRow | None, info: DatasetInfo) -> evidence.Scored:
+    if job is None:
+        return {}, ""
+    return (job.scores, job.jackknife) if job.ok else (info.splits[job.repeat].constant, "")

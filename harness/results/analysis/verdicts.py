@@ -3,13 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from harness.results.store.schema import NO_JOB, JobRow
-from harness.scoring.statistics import ALPHA, Estimate, estimate, holm
+from harness.results.analysis import evidence
+from harness.results.store.schema import NO_JOB, DatasetInfo, JobRow
+from harness.scoring.statistics import ALPHA, Estimate, holm
 from harness.text import counted
 
 REGRESSIONS = ("worse", "newly failing")
-ONE_REPEAT = "one repeat allows no test"
+ONE_REPEAT = "one repeat cannot tell"
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,20 +19,20 @@ class Pairing:
     """One adapter's jobs on the splits that two runs have in common."""
 
     metric: str
-    direction: int
+    info: DatasetInfo
     pairs: Sequence[tuple[JobRow, JobRow]]
-    step: float = 0.0
-    #: Whether a margin is a share of the score before.
-    relative: bool = False
 
     @property
     def scored(self) -> list[tuple[JobRow, JobRow]]:
         return [pair for pair in self.pairs if not any(math.isnan(job.score(self.metric)) for job in pair)]
 
-    @property
+    @cached_property
     def difference(self) -> Estimate:
-        """The change, with the plain paired error: the question is whether the score on this very data moved."""
-        return estimate([new.score(self.metric) - old.score(self.metric) for old, new in self.scored], step=self.step)
+        """The change, with the error for the question whether the score on this very data moved."""
+        sides = ([(pair[side].scores, pair[side].jackknife) for pair in self.scored] for side in (1, 0))
+        after, before = (evidence.samples(self.info.metrics, side) for side in sides)
+        design = evidence.on_this_data(self.info, [job.repeat for job, _ in self.scored])
+        return evidence.difference(after, before, self.metric, self.info, design)
 
     @property
     def rerun(self) -> bool:
@@ -47,7 +49,7 @@ class Verdict:
 
 def judge(pairings: Sequence[Pairing], margin: float) -> list[Verdict]:
     """Each row's verdict. A reused row cannot raise a false alarm, and so does not make the others' test stricter."""
-    tested = [pairing for pairing in pairings if pairing.rerun and len(pairing.scored) > 1]
+    tested = [pairing for pairing in pairings if pairing.rerun and not math.isnan(pairing.difference.p_value)]
     corrected = dict(zip(tested, holm([pairing.difference.p_value for pairing in tested]), strict=True))
     verdicts = []
     for pairing in pairings:
@@ -64,13 +66,15 @@ def _by_score(pairing: Pairing, p_value: float, tested: int, margin: float) -> t
         if abs(difference.mean) > 1e-9:
             return "not comparable", "the same predictions were scored by other code"
         return "no clear change", "not rerun"
-    if difference.repeats < 2:
-        return ("not comparable", ONE_REPEAT) if difference.mean else ("no clear change", "the same score")
-    if pairing.relative:
+    if difference.repeats < 2 and not difference.mean:
+        return "no clear change", "the same score"
+    if (kind := pairing.info.metrics[pairing.metric]).relative:
         margin *= abs(sum(old.score(pairing.metric) for old, _ in pairing.scored)) / len(pairing.scored)
     if p_value < ALPHA and abs(difference.mean) > margin:
-        return "better" if pairing.direction * difference.mean > 0 else "worse", ""
-    resolution = difference.quantile(1 - ALPHA / 2 / tested) * difference.error
+        return "better" if kind.direction * difference.mean > 0 else "worse", ""
+    resolution = difference.reach(ALPHA / 2 / max(tested, 1))
+    if difference.repeats < 2 and not abs(difference.mean) + resolution <= margin:
+        return "not comparable", ONE_REPEAT
     if resolution > margin:
         return "no clear change", f"too noisy: resolves {resolution:.2g}"
     return "no clear change", "within the margin" if p_value < ALPHA else ""

@@ -14,7 +14,7 @@ from harness.errors import unknown
 from harness.tables.writing import to_csv
 
 WIDTH = 120
-_NUMBER = re.compile(r"[-+]?\d[\d.,]*(±[\d.]+|%| of \d+)?|")
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*(±[\d.]+|%| of \d+| \(\S+ to \S+\))?|")
 _COMMAND = re.compile(r"(`(?:pip|python|sudo|brew) [^`]*`)")
 _LATEX = {
     "\\": r"\textbackslash{}",

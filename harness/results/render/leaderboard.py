@@ -4,12 +4,15 @@ import dataclasses
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
 from harness.results.analysis import standings
-from harness.results.analysis.standings import Board, Standing, Summary
-from harness.results.render import formats
+from harness.results.analysis.standings import Board, Standing
+from harness.results.analysis.summary import Summary, summaries
+from harness.results.render import answer, formats, summary
+from harness.results.render.figures import digits, interval, listed, open_verdicts, remedy
 from harness.results.render.formats import Section
 from harness.results.store.folder import StoredRun
 from harness.results.store.schema import allowed_seconds
@@ -18,9 +21,9 @@ from harness.text import counted
 
 _COSTS = ("fit_seconds", "predict_seconds", "peak_memory_mb")
 _LEGEND = (
-    "Scores are means over the splits ± half a 95% interval (Nadeau-Bengio). The difference from the leader is paired "
-    "by split: behind means that its interval excludes zero, level that these splits cannot tell the two apart. One "
-    "repeat gives neither. Times are means, and MB is the peak memory."
+    "Scores are means over the splits ± half a 95% interval. The difference from the leader is paired by split. Behind "
+    "means worse, and is said of the truly best adapter at most 5% of the time. Tied means within the margin of {}, "
+    "and unclear that these splits cannot tell. Times are means, and MB is the peak memory."
 )
 #: What no check for reuse covers in a user's adapter.
 UNSEEN = (
@@ -30,20 +33,35 @@ UNSEEN = (
 _PROVISIONAL, _UNWEIGHTED = "†", "‡"
 
 
-def render(run: StoredRun, format: str) -> str:
+class Sections(NamedTuple):
+    answer: Section
+    #: One for each board.
+    datasets: list[Section]
+    summaries: list[Section]
+    method: Section
+
+
+def render(run: StoredRun, format: str, summary_only: bool = False) -> str:
     boards = standings.boards(run)
-    return formats.render(format, sections(run, boards), values(run, boards))
+    pooled = summaries(boards) if len(run.meta.datasets) > 1 or summary_only else []
+    parts = sections(run, boards, pooled)
+    if summary_only:
+        return formats.render(format, parts.summaries or [parts.answer], summary.values(pooled))
+    return formats.render(format, [parts.answer, *parts.datasets, *parts.summaries, parts.method], values(run, boards))
 
 
-def sections(run: StoredRun, boards: Sequence[Board]) -> list[Section]:
-    summaries = standings.summaries(boards) if len(run.meta.datasets) > 1 else []
-    *tables, last = [
-        *(_dataset(run, board) for board in boards),
-        *(_summary(run, summary) for summary in summaries if summary.ranks),
-    ]
-    last = dataclasses.replace(last, notes=[*last.notes, *_disturbances(run)])
-    rules = (info.metrics[name].rule for info in run.meta.datasets.values() for name in info.shown)
-    return [*tables, last, Section("Method", notes=[*_setting(run), _LEGEND, *filter(None, dict.fromkeys(rules))])]
+def sections(run: StoredRun, boards: Sequence[Board], pooled: Sequence[Summary]) -> Sections:
+    tables, across = [_dataset(run, board) for board in boards], [summary.section(run, one) for one in pooled]
+    last = across or tables
+    last[-1] = dataclasses.replace(last[-1], notes=[*last[-1].notes, *_disturbances(run)])
+    margin = run.meta.settings.margin
+    relative = dict.fromkeys(board.info.main.label for board in boards if board.info.main.relative)
+    legend = _LEGEND.format(f"{margin:g}" + f" (in {', '.join(relative)}, {100 * margin:g}%)" * bool(relative))
+    unmeasured = any(job.ok and not job.jackknife for job in run.jobs)
+    fallback = "Where the test rows' own noise is not recorded, intervals are Nadeau and Bengio's." * unmeasured
+    rules = dict.fromkeys(info.metrics[name].rule for info in run.meta.datasets.values() for name in info.shown)
+    method = Section("Method", notes=[*_setting(run), legend, *filter(None, [fallback, *rules])])
+    return Sections(answer.section(run, boards, pooled), tables, across, method)
 
 
 def values(run: StoredRun, boards: Sequence[Board]) -> pd.DataFrame:
@@ -52,7 +70,9 @@ def values(run: StoredRun, boards: Sequence[Board]) -> pd.DataFrame:
     for board in boards:
         common = {"dataset": board.dataset, "budget": board.budget, "metric": board.metric}
         for standing in board.standings:
-            difference, verdict = board.against_leader(standing)
+            difference, verdict, _ = pair = board.against_leader[standing.adapter]
+            why = [f"is unclear: {remedy(pair)}."] * (verdict == "unclear")
+            why += [f"stopped, as {standing.stopped}."] * bool(standing.stopped)
             provisional = ["is provisional, since a job was disturbed."] * standing.provisional
             unweighted = ["ignored the weights."] * standing.ignored_weights
             rows.append(
@@ -62,7 +82,7 @@ def values(run: StoredRun, boards: Sequence[Board]) -> pd.DataFrame:
                 | {"adapter": standing.adapter, "rank": standing.rank, "verdict": verdict}
                 | {"repeats": len(standing.jobs), "failed": len(standing.failed)}
                 | {"reused": sum(job.reused for job in standing.jobs)}
-                | {"note": " ".join([*_remarks(run, standing), *provisional, *unweighted, *board.info.warnings])}
+                | {"note": " ".join([*_remarks(run, standing), *provisional, *unweighted, *why, *board.info.warnings])}
             )
         if board.ceiling:
             rows.append(common | _numbers(board.ceiling) | {"adapter": "(ceiling)", "repeats": len(board.repeats)})
@@ -72,19 +92,6 @@ def values(run: StoredRun, boards: Sequence[Board]) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=[*columns, "failed", "reused", "note"])
     places = max(3, *(digits(board, name) for board in boards for name in board.info.metrics))
     return table.astype(dict.fromkeys(("repeats", "failed", "reused"), "Int64")).round(places + 3)
-
-
-def digits(board: Board, metric: str) -> int:
-    """The decimal places to show of a metric, which for one in the data's own unit follow from its values."""
-    means = (one.estimates[metric].mean for one in board.standings)
-    return formats.decimals(means) if board.info.metrics[metric].relative else 3
-
-
-def interval(estimate: Estimate, sign: str = "", digits: int = 3) -> str:
-    if math.isnan(estimate.mean):
-        return ""
-    mean = f"{round(estimate.mean, digits) + 0.0:{sign}.{digits}f}"
-    return mean if estimate.repeats < 2 else f"{mean}±{estimate.half_width:.{digits}f}"
 
 
 def _numbers(estimates: dict[str, Estimate]) -> dict[str, float]:
@@ -113,12 +120,15 @@ def _dataset(run: StoredRun, board: Board) -> Section:
     if board.ceiling:
         rows.insert(0, ["", "(ceiling)", *(interval(board.ceiling[metric]) for metric in shown), *[""] * 5])
         notes.append("Simulated data. The ceiling is the score of the true probabilities.")
+    if board.standings and (still_open := open_verdicts(board)):
+        notes.append(f"Unclear, with what would settle it: {still_open}.")
+    notes += _stops(board)
     notes += [f"{one.adapter} {remark}" for one in board.standings for remark in _remarks(run, one)]
     notes += [f"{adapter} {why}" for adapter, why in board.unranked.items()]
     shipped = (one for one in board.standings if run.meta.adapters[one.adapter].shipped)
     if reused := [one.adapter for one in shipped if any(job.reused for job in one.jobs)]:
         notes.append(f"Reused from an earlier run, since nothing they depend on has changed: {', '.join(reused)}.")
-    if board.standings and (undefined := len(board.repeats) - board.standings[0].estimates[board.metric].repeats):
+    if board.standings and (undefined := len(board.repeats) - board.leader.estimates[board.metric].repeats):
         notes.append(f"{info.main.label} is undefined on {counted(undefined, 'split')} whose test rows have one label.")
 
     repeats = (
@@ -137,8 +147,19 @@ def _dataset(run: StoredRun, board: Board) -> Section:
     )
 
 
+def _stops(board: Board) -> Iterator[str]:
+    """With `--settle`, when and why each row stopped."""
+    grouped: dict[tuple[int, str], list[str]] = {}
+    for one in (one for one in board.standings if one.stopped):
+        grouped.setdefault((len(one.jobs), one.stopped), []).append(one.adapter)
+    for (count, why), names in grouped.items():
+        yield f"Stopped after {counted(count, 'repeat')}, as {why}: {listed(names)}."
+    if len({len(one.jobs) for one in board.standings}) > 1:
+        yield "Each score is the mean over that row's own splits. The order follows the paired differences."
+
+
 def _against_leader(board: Board, standing: Standing) -> str:
-    difference, verdict = board.against_leader(standing)
+    difference, verdict, _ = board.against_leader[standing.adapter]
     shown = "" if verdict == "leader" else interval(difference, "+", digits(board, board.metric))
     marks = _PROVISIONAL * standing.provisional + _UNWEIGHTED * standing.ignored_weights
     return " ".join(filter(None, [shown, verdict, marks]))
@@ -186,37 +207,6 @@ def _remarks(run: StoredRun, standing: Standing) -> Iterator[str]:
         yield f"ran without: {'; '.join(missing)}."
     if mixed := [f"{name} {' and '.join(seen)}" for name, seen in run.versions(jobs).items() if len(seen) > 1]:
         yield f"mixes {'; '.join(mixed)}."
-
-
-def _summary(run: StoredRun, summary: Summary) -> Section:
-    # Past five datasets, a column for each would not fit a terminal.
-    shown = summary.datasets if len(summary.datasets) <= 5 else []
-    totals = [sum(ranks) for ranks in summary.ranks.values()]
-    rows = [
-        [
-            str(1 + totals.index(sum(ranks))),
-            name,
-            f"{sum(ranks) / len(ranks):.2f}",
-            *(f"{r:g}" for r in ranks[: len(shown)]),
-        ]
-        for name, ranks in summary.ranks.items()
-    ]
-    datasets = run.meta.datasets
-    left_out = {
-        "Left out, as simulated data is never ranked beside real data": [
-            name for name in datasets if datasets[name].simulated > datasets[summary.datasets[0]].simulated
-        ],
-        "Left out, as they are not ranked on every dataset": [
-            name for name in run.meta.adapters if name not in summary.ranks
-        ],
-    }
-    kind = "simulated dataset" if datasets[summary.datasets[0]].simulated else "dataset"
-    return Section(
-        title=f"Summary: mean rank over {counted(len(summary.datasets), kind)} at {summary.budget:g} s",
-        headers=["#", "adapter", "mean rank", *shown],
-        rows=rows,
-        notes=[f"{why}: {', '.join(names)}." for why, names in left_out.items() if names],
-    )
 
 
 def _build(label: str | None) -> str:

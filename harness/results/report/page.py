@@ -10,9 +10,10 @@ from markupsafe import Markup
 from harness.privacy import without_paths
 from harness.results.analysis import standings
 from harness.results.analysis.standings import Board
-from harness.results.render import leaderboard
+from harness.results.analysis.summary import summaries
+from harness.results.render import figures, leaderboard
 from harness.results.render.formats import Section
-from harness.results.report import canvas, curves, history, records, residuals, scores, tuning
+from harness.results.report import across, canvas, curves, history, records, residuals, scores, tuning
 from harness.results.report.canvas import Looks, Panel
 from harness.results.store.folder import StoredRun
 
@@ -29,7 +30,8 @@ class Chapter:
 
 def render(run: StoredRun, logs: bool) -> str:
     boards = standings.boards(run)
-    *tables, method = leaderboard.sections(run, boards)
+    pooled = summaries(boards) if len(run.meta.datasets) > 1 else []
+    answer, tables, summary_tables, method = leaderboard.sections(run, boards, pooled)
     entries, passed_over = history.read(run)
     looks = canvas.looks(run.meta.adapters)
     # A user's matplotlibrc must not restyle the page, or send its text through LaTeX.
@@ -37,8 +39,9 @@ def render(run: StoredRun, logs: bool) -> str:
         swatches = {name: canvas.swatch(look) for name, look in looks.items()}
         chapters = [
             Chapter(board, table, _panels(run, board, boards, entries, looks), records.built(run, board))
-            for board, table in zip(boards, tables, strict=False)
+            for board, table in zip(boards, tables, strict=True)
         ]
+        overviews = [across.panel(one, looks) for one in pooled]
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, finalize=_public, trim_blocks=True, lstrip_blocks=True
     )
@@ -46,11 +49,12 @@ def render(run: StoredRun, logs: bool) -> str:
     return environment.from_string(template).render(
         name=run.folder.resolve().name,
         info=run.meta,
-        interval=leaderboard.interval,
-        digits=leaderboard.digits,
+        interval=figures.interval,
+        digits=figures.digits,
         gaps=[*records.gaps(run), *passed_over],
         swatches=swatches,
-        summaries=tables[len(boards) :],
+        answer=answer,
+        summaries=list(zip(summary_tables, overviews, strict=True)),
         chapters=chapters,
         failures=list(records.failures(run, logs)),
         method=method,

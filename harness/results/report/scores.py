@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from harness.results.analysis import standings
 from harness.results.analysis.standings import Board, Standing
-from harness.results.render import leaderboard
+from harness.results.render import figures
 from harness.results.report import canvas
 from harness.results.report.canvas import Looks, Panel
 from harness.results.store.folder import StoredRun
@@ -50,13 +50,13 @@ def _draw_splits(axes: Axes, board: Board, looks: Looks, metric: str) -> None:
     for place, standing in enumerate(rows):
         look, score = looks[standing.adapter], standing.estimates[metric]
         if score.mean < low or score.mean > high:
-            text = f"{score.mean:z.{leaderboard.digits(board, metric)}f}{', failed' if standing.failed else ''}"
+            text = f"{score.mean:z.{figures.digits(board, metric)}f}{', failed' if standing.failed else ''}"
             x, side, text = (0.01, "left", f"← {text}") if score.mean < low else (0.99, "right", f"{text} →")
             axes.text(x, place, text, fontsize=9, va="center", ha=side, transform=axes.get_yaxis_transform())
             continue
         failed = np.array([not job.ok for job in standing.jobs])
         for chosen, marker in ((~failed, "|"), (failed, "x")):
-            values = standing.values[metric][chosen]
+            values = standing.values[metric][: len(chosen)][chosen]
             canvas.draw(axes, values, np.full(len(values), place + 0.22), look, marker=marker, linestyle="none")
         canvas.draw(axes, _ends(score), [place - 0.1] * 2, look, marker="", linestyle="-")
         canvas.draw(axes, score.mean, place - 0.1, look)
@@ -70,7 +70,7 @@ def _draw_splits(axes: Axes, board: Board, looks: Looks, metric: str) -> None:
 
 def splits(board: Board, looks: Looks) -> Panel:
     caption = "Each tick is one split. Above them is their mean"
-    if len(board.repeats) > 1:
+    if _has_intervals([board]):
         caption += ", with its 95% interval. An interval that reaches the edge of a plot goes on past it."
     else:
         caption += ". One repeat gives no interval."
@@ -109,7 +109,7 @@ def budgets(boards: Sequence[Board], looks: Looks) -> Panel:
     steps = [Step(f"{board.budget:g}", board) for board in sorted(boards, key=lambda board: board.budget)]
     caption = ""
     if len({tuple(board.repeats) for board in boards}) > 1:
-        caption = "The run is unfinished, so the budgets do not all have the same splits."
+        caption = "The budgets do not all have the same splits."
     return trend("Quality against budget", caption, boards[0].info, "budget, s", steps, looks)
 
 
@@ -161,8 +161,12 @@ def _window(rows: Sequence[Standing], metric: str, more: Sequence[float] = ()) -
     return low - margin, high + margin
 
 
+def _has_intervals(boards: Sequence[Board]) -> bool:
+    return any(not math.isnan(board.leader.estimates[board.metric].half_width) for board in boards)
+
+
 def _caption(boards: Sequence[Board], flat: Sequence[str]) -> str:
-    caption = f"Means over the splits{', with 95% intervals' if any(len(b.repeats) > 1 for b in boards) else ''}."
+    caption = f"Means over the splits{', with 95% intervals' if _has_intervals(boards) else ''}."
     if any(one.failed for board in boards for one in board.standings if one.adapter not in flat):
         caption += " A hollow mark includes failed jobs, scored as a constant predictor."
     return caption + (f" Left out for scoring as a constant predictor does: {', '.join(flat)}." if flat else "")
@@ -172,10 +176,16 @@ def _flat(boards: Sequence[Board]) -> list[str]:
     """The adapters that always score as a constant does. On the same scale, they would squeeze the rest together."""
     same: dict[str, bool] = {}
     for board in boards:
-        constants = [split.constant for split in board.splits]
         for one in board.standings:
+            constants = [board.info.splits[job.repeat].constant for job in one.jobs]
             same[one.adapter] = same.get(one.adapter, True) and all(
-                np.allclose(one.values[metric], [each.get(metric, math.nan) for each in constants], 1e-5, 1e-10, True)
+                np.allclose(
+                    one.values[metric][: len(constants)],
+                    [each.get(metric, math.nan) for each in constants],
+                    1e-5,
+                    1e-10,
+                    True,
+                )
                 for metric in _metrics(board.info)
             )
     return [] if all(same.values()) else [name for name in same if same[name]]

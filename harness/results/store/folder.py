@@ -18,6 +18,7 @@ from harness.errors import UserError
 from harness.results.store import migrations
 from harness.results.store.job_folder import JOBS, JobFolder
 from harness.results.store.schema import FORMAT, JobRow, ProvenanceInfo, RunInfo
+from harness.scoring import jackknife
 from harness.tables.writing import to_csv, unguard
 from harness.text import command
 
@@ -55,8 +56,9 @@ class StoredRun:
     @property
     def planned(self) -> int:
         """The number of jobs that the run has once it is finished."""
-        meta = self.meta
-        return sum(len(one.splits) for one in meta.datasets.values()) * len(meta.adapters) * len(meta.settings.budget)
+        planned = self.meta.planned_repeats()
+        # A row that has stopped keeps any later jobs that were finished already.
+        return sum(planned.values()) + sum(job.repeat >= planned[job.row] for job in self.jobs)
 
     @property
     def finished(self) -> bool:
@@ -149,11 +151,13 @@ def _read_jobs(path: Path, meta: RunInfo) -> list[JobRow]:
             job = msgspec.convert(cells, JobRow, strict=False)
             known = meta.datasets[job.dataset].metrics if _is_planned(job, meta) else None
             job.scores = {name: float(cells[name]) for name in known or () if name in cells}
+            jackknife.from_text(job.jackknife)
         except ValueError as error:
             raise _damaged(path, f"in row {number}, {error}") from None
         faults = {
             "a job that run.json does not know": known is None,
             "a job that an earlier row has too": job.key in jobs,
+            "too few cells": len(line) < len(header),
             "no score": job.ok and not job.scores,
         }
         for fault in filter(faults.get, faults):

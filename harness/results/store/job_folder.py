@@ -43,13 +43,14 @@ class JobFolder:
     def log_path(self) -> Path:
         return self.path / "log.txt"
 
-    def write(self, record: str, predictions: np.ndarray | None, truth: Truth, log: bytes) -> None:
-        """Writes the folder. With the truth in it, curves and other metrics can be had without the dataset."""
+    def write(self, record: str, predictions: np.ndarray | None, truth: Truth, blocks: np.ndarray, log: bytes) -> None:
+        """Writes the folder. With the truth in it, curves and other metrics need no dataset."""
         partial = self._partial()
         partial.path.mkdir()
         if predictions is not None:
             labels = truth.y.astype(np.int16) if truth.y.dtype.kind == "i" else truth.y
-            arrays = {"predictions": predictions, "labels": labels} | {name: getattr(truth, name) for name in _TRUTH}
+            arrays = {"predictions": predictions, "labels": labels, "blocks": blocks.astype(np.int8)}
+            arrays |= {name: getattr(truth, name) for name in _TRUTH}
             for name in (name for name in arrays if arrays[name] is not None):
                 np.save(buffer := io.BytesIO(), arrays[name])
                 atomic.write(partial.path / f"{name}.npy", buffer.getvalue())
@@ -79,7 +80,7 @@ class JobFolder:
         return None
 
     def array(self, name: str) -> np.ndarray | None:
-        """The split's "constant", "lists" or "weights", or None if it has none or is of results format 1."""
+        """The split's "constant", "lists", "weights" or "blocks", or None if it has none, as in results format 1."""
         return np.load(path) if (path := self.path / f"{name}.npy").exists() else None
 
     def scores(self, scoring: str) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 from harness import plugins
 from harness.results.store.schema import JobRow
 
-COLUMNS_SINCE_FORMAT_2 = ("disturbed", "ignored_weights")
+COLUMNS_SINCE_FORMAT_2 = ("disturbed", "ignored_weights", "jackknife")
 _FORMAT_1_METRICS = {
     "kappa": "kappa",
     "kappa_argmax": "kappa_argmax",
@@ -43,7 +43,7 @@ def info_from_format_1(info: dict[str, Any]) -> dict[str, Any]:
             for name, label in _FORMAT_1_METRICS.items()
             if binary or name != "ap_at_k" or name == dataset["metric"]
         }
-        dataset |= {"task": "binary" if binary else "multiclass", "metrics": metrics, "overlapping": True}
+        dataset |= {"task": "binary" if binary else "multiclass", "metrics": metrics}
     return info | {"format": 2, "used": None, "data": [], "loaders": []}
 
 

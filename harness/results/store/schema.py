@@ -1,5 +1,6 @@
 """The types of all that `run.json` and `scores.csv` hold. docs/results-format.md describes each field."""
 
+import itertools
 import math
 from enum import StrEnum
 from typing import Any
@@ -8,11 +9,14 @@ from msgspec import Struct
 
 from harness.adapter import UNSUITED
 from harness.errors import UserError
+from harness.options import MARGIN
 from harness.scoring.metric import Metric
 
 FORMAT = 2
 #: In the `job` column where nothing was run or kept.
 NO_JOB = "none"
+#: A verdict that would need more repeats than this is out of reach.
+MOST_REPEATS = 50
 #: The settings that decide the splits, those that must agree for two runs' scores to be compared, and those that
 #: identify a run. The number of repeats is not among them, since more of them extend a run.
 SPLITTING = ("seed", "test_size", "split")
@@ -58,11 +62,17 @@ class JobRow(Struct, kw_only=True):
     disturbed: str = ""
     ignored_weights: bool = False
     job: str
+    jackknife: str = ""
 
     @property
     def key(self) -> tuple[str, str, float, int]:
         """What names the job within a run."""
         return self.dataset, self.adapter, self.budget, self.repeat
+
+    @property
+    def row(self) -> tuple[str, float, str]:
+        """What names its row of the leaderboard."""
+        return self.dataset, self.budget, self.adapter
 
     @property
     def ok(self) -> bool:
@@ -88,6 +98,8 @@ class RunSettings(Struct):
     cores: int
     memory_mb: int
     jobs: int = 1
+    margin: float = MARGIN
+    settle: bool = False
 
     def pick(self, *names: str) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names}
@@ -120,6 +132,7 @@ class SplitInfo(Struct, omit_defaults=True):
     kappa_step: float
     constant: dict[str, float]
     ceiling: dict[str, float] = {}
+    ceiling_jackknife: str = ""
 
 
 class DatasetInfo(Struct):
@@ -134,13 +147,16 @@ class DatasetInfo(Struct):
     labels: str
     features: str
     warnings: list[str]
-    overlapping: bool
     #: One for each of its repeats.
     splits: list[SplitInfo]
     #: How its rows are split in words, and a fingerprint of the times or folds. Both are empty for a plain holdout.
     resampling: str = ""
     splitting: str = ""
     weighted: bool = False
+    #: The number of repeats after which its test rows come round again, or 0 if they never do.
+    parts: int = 0
+    #: The most repeats that it allows, up to `MOST_REPEATS`.
+    most_repeats: int = MOST_REPEATS
 
     @property
     def main(self) -> MetricInfo:
@@ -175,6 +191,16 @@ class ProvenanceInfo(Struct):
     pinned: bool
 
 
+class Stop(Struct):
+    """With `--settle`: after how many repeats one adapter stopped on one dataset at one budget, and why."""
+
+    dataset: str
+    budget: float
+    adapter: str
+    repeats: int
+    reason: str
+
+
 class RunInfo(Struct):
     """The content of `run.json`."""
 
@@ -193,6 +219,13 @@ class RunInfo(Struct):
     datasets: dict[str, DatasetInfo]
     adapters: dict[str, AdapterInfo]
     provenance: dict[str, ProvenanceInfo]
+    stops: list[Stop] = []
+
+    def planned_repeats(self) -> dict[tuple[str, float, str], int]:
+        """For each dataset, budget and adapter, the number of repeats that it has once the run is finished."""
+        rows = itertools.product(self.datasets, self.settings.budget, self.adapters)
+        planned = {row: len(self.datasets[row[0]].splits) for row in rows}
+        return planned | {(stop.dataset, stop.budget, stop.adapter): stop.repeats for stop in self.stops}
 
     @property
     def metrics(self) -> list[str]:

@@ -1,4 +1,9 @@
-"""Metrics of the order of the rows' scores. scikit-learn is imported on use, since a finished run scores nothing."""
+"""Metrics of the order of the rows' scores.
+
+The jackknife computes each one twenty times a job, which with scikit-learn's would take longer than a quick fit.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -44,27 +49,30 @@ def precision_over_top(y: np.ndarray, scores: np.ndarray, k: int) -> float:
     return float(np.mean(np.cumsum(expected_hits) / np.arange(1, k + 1)))
 
 
-def _auc(truth: Truth, probabilities: np.ndarray) -> float:
-    from sklearn.metrics import roc_auc_score
+def _curves(truth: Truth, probabilities: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each class against the rest: the weight of its rows, and of all rows, down to each distinct score."""
+    for member, scores in one_against_rest(truth.y, probabilities):
+        order = np.argsort(-scores, kind="stable")
+        ends = np.flatnonzero(np.r_[np.diff(scores[order]) != 0, True])
+        weights = np.ones(len(order)) if truth.weights is None else truth.weights[order]
+        yield np.cumsum(weights * member[order])[ends], np.cumsum(weights)[ends]
 
-    columns = one_against_rest(truth.y, probabilities)
-    return float(np.mean([roc_auc_score(*column, sample_weight=truth.weights) for column in columns]))
+
+def _auc(truth: Truth, probabilities: np.ndarray) -> float:
+    rates = ((np.r_[0, hits], np.r_[0, rows - hits]) for hits, rows in _curves(truth, probabilities))
+    return float(np.mean([np.trapezoid(hits / hits[-1], misses / misses[-1]) for hits, misses in rates]))
 
 
 def _map(truth: Truth, probabilities: np.ndarray) -> float:
-    from sklearn.metrics import average_precision_score
-
     if truth.lists is not None:
         return mean_average_precision(truth.y, probabilities[:, 1], truth.lists, truth.weights)
-    columns = one_against_rest(truth.y, probabilities)
-    return float(np.mean([average_precision_score(*column, sample_weight=truth.weights) for column in columns]))
+    curves = _curves(truth, probabilities)
+    return float(np.mean([np.average(hits / rows, weights=np.diff(hits, prepend=0)) for hits, rows in curves]))
 
 
 def _recall_at_precision(truth: Truth, probabilities: np.ndarray, precision: float) -> float:
-    from sklearn.metrics import precision_recall_curve
-
-    precisions, recalls, _ = precision_recall_curve(truth.y, probabilities[:, 1], sample_weight=truth.weights)
-    return float(recalls[precisions >= precision - 1e-12].max())
+    ((hits, rows),) = _curves(truth, probabilities)
+    return float(hits[hits / rows >= precision - 1e-12].max(initial=0) / hits[-1])
 
 
 def _ap_at_k(truth: Truth, probabilities: np.ndarray, share: float | None = None, most: float = np.inf) -> float:

@@ -1,0 +1,220 @@
+"""Pools the standings across datasets: four figures with intervals, and a verdict against the leader."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special, stats
+
+from harness.results.analysis.standings import Board, Standing
+from harness.scoring.statistics import ALPHA
+
+#: From this many datasets on, they are taken as a sample of tasks at large.
+MANY = 10
+FIGURES = ("mean_rank", "win_rate", "elo", "improvability")
+_DRAWS = 200
+#: No dataset counts for more than this many standard errors, or one rout would outweigh any number of clear losses.
+_CAP = 3.0
+#: Every two adapters are taken to have drawn this share of a dataset, so that one that always loses has an Elo.
+_DRAWN = 0.05
+
+
+class Figure(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled:
+    """One adapter across the datasets."""
+
+    adapter: str
+    #: Its rank on each dataset.
+    ranks: list[float]
+    figures: dict[str, Figure]
+    #: "leader", "behind", "tied" or "unclear".
+    verdict: str
+    #: The datasets that it is not ranked on, where it counts as a constant predictor.
+    absent: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """All adapters across the datasets at one budget."""
+
+    budget: float
+    boards: list[Board]
+    #: The best mean rank first.
+    rows: list[Pooled]
+    #: With many datasets: Nemenyi's least difference in mean rank that counts, and the p-value of Friedman's test.
+    critical_difference: float = math.nan
+    friedman: float = math.nan
+
+    @property
+    def datasets(self) -> list[str]:
+        return [board.dataset for board in self.boards]
+
+    @property
+    def at_large(self) -> bool:
+        return len(self.boards) >= MANY
+
+    @property
+    def leader(self) -> Pooled:
+        return next(row for row in self.rows if row.verdict == "leader")
+
+
+class _Outcome(NamedTuple):
+    """What the figures need of one dataset, or their sums over several. Leading axes may hold many draws."""
+
+    ranks: np.ndarray
+    #: The share of the splits that each adapter wins against each other one, with a tie as half.
+    wins: np.ndarray
+    improvability: np.ndarray
+
+
+def summaries(all_boards: Sequence[Board]) -> list[Summary]:
+    """One for each budget at which anything is ranked. Simulations count only where a run has no real data."""
+    real = [board for board in all_boards if not board.info.simulated] or all_boards
+    ranked = [board for board in real if board.standings]
+    budgets = sorted({board.budget for board in ranked})
+    return [_summary(budget, [board for board in ranked if board.budget == budget]) for budget in budgets]
+
+
+def error_saved(boards: Sequence[Board], adapter: str, other: str) -> float:
+    """The share of the other's error that an adapter saves, as a mean over the datasets where both are ranked."""
+    shares = []
+    for board in (board for board in boards if not {adapter, other} & board.unranked.keys()):
+        errors = _errors(board, _field(board, [adapter, other]))
+        own, theirs = errors[:, ~np.isnan(errors).any(axis=0)].mean(axis=1)
+        shares.append((theirs - own) / (max(abs(own), abs(theirs)) or 1))
+    return float(np.mean(shares)) if shares else math.nan
+
+
+def _summary(budget: float, boards: list[Board]) -> Summary:
+    names = sorted({one.adapter for board in boards for one in board.standings})
+    fields = [_field(board, names) for board in boards]
+    errors = [_errors(board, field) for board, field in zip(boards, fields, strict=True)]
+    each = _Outcome(*map(np.array, zip(*map(_outcome, errors), strict=True)))
+    values = _figures(_Outcome(*(part.sum(axis=0) for part in each)), len(boards))
+    draws = _other_tasks(each) if len(boards) >= MANY else _other_rows(boards, fields, errors)
+    drawn = _figures(draws, len(boards)) if draws else dict.fromkeys(FIGURES, np.full((1, len(names)), np.nan))
+    bounds = {name: np.quantile(drawn[name], [ALPHA / 2, 1 - ALPHA / 2], axis=0) for name in FIGURES}
+
+    order = np.lexsort((-values["win_rate"], values["mean_rank"].round(9)))
+    absent = [[board.dataset for board in boards if name in board.unranked] for name in names]
+    first = min(order, key=lambda place: bool(absent[place]))
+    critical, friedman = _nemenyi(each.ranks) if len(boards) >= MANY else (math.nan, math.nan)
+    rows = []
+    for place in order:
+        shared = [(one, field[place], field[first]) for one, field in zip(boards, fields, strict=True)]
+        shared = [(one, own, leader) for one, own, leader in shared if own.jobs and leader.jobs]
+        if len(boards) >= MANY:
+            behind = friedman < ALPHA and values["mean_rank"][place] - values["mean_rank"][first] > critical
+        else:
+            behind = _pooled_chance(shared) < ALPHA / max(2, len(names) - 1) / boards[0].looks ** 0.75
+        tied = bool(shared) and all(one.pair(own, leader).verdict == "tied" for one, own, leader in shared)
+        verdict = "leader" if place == first else "tied" if tied else "behind" if behind else "unclear"
+        figures = {name: _figure(values[name][place], *bounds[name][:, place]) for name in FIGURES}
+        rows.append(Pooled(names[place], each.ranks[:, place].tolist(), figures, verdict, absent[place]))
+    return Summary(budget, boards, rows, critical, friedman)
+
+
+def _figure(value: float, low: float, high: float) -> Figure:
+    return Figure(float(value), float(np.minimum(low, value)), float(np.maximum(high, value)))
+
+
+def _field(board: Board, names: list[str]) -> list[Standing]:
+    """Each adapter's standing, or a constant predictor's: skipping a hard dataset must not pay."""
+    ranked = {one.adapter: one for one in board.standings}
+    constant = board.stand_in([(split.constant, "") for split in board.splits])
+    return [ranked.get(name, constant) for name in names]
+
+
+def _errors(board: Board, field: list[Standing]) -> np.ndarray:
+    """The main metric by adapter and split, such that less is better and a perfect score, if any, is 0."""
+    values, main = np.array([one.values[board.metric] for one in field]), board.info.main
+    values = values[:, ~np.isnan(values).all(axis=0)]
+    return values if main.direction < 0 else (not main.relative) - values
+
+
+def _outcome(errors: np.ndarray) -> _Outcome:
+    """The outcome of errors by adapter and split, where NaN stands for a split that an adapter had stopped before."""
+    gaps = errors[..., :, None, :] - errors[..., None, :, :]
+    best = np.nanmin(errors, axis=-2, keepdims=True)
+    whole = np.where(np.isnan(errors).any(axis=-1), np.inf, np.nan_to_num(errors).mean(axis=-1)).argmin(axis=-1)
+    behind = _mean(errors - np.take_along_axis(errors, whole[..., None, None], axis=-2))
+    scale = np.nanmax(np.abs(errors)) or 1
+    improvability = (errors - best) / np.maximum(np.maximum(abs(errors), abs(best)), 1e-300)
+    ranks = stats.rankdata((behind / scale).round(11), axis=-1)
+    return _Outcome(ranks, 0.5 - _mean(np.sign(gaps)) / 2, _mean(improvability))
+
+
+def _mean(values: np.ndarray) -> np.ndarray:
+    """The mean over the last axis of all but NaN, or 0 if that is all."""
+    return np.nansum(values, axis=-1) / np.maximum((~np.isnan(values)).sum(axis=-1), 1)
+
+
+def _figures(total: _Outcome, datasets: int) -> dict[str, np.ndarray]:
+    rivals = total.ranks.shape[-1] - 1
+    return {
+        "mean_rank": total.ranks / datasets,
+        "win_rate": (total.wins.sum(axis=-1) / datasets - 0.5) / rivals if rivals else total.ranks * np.nan,
+        "elo": _elo(total.wins + _DRAWN / 2),
+        "improvability": total.improvability / datasets,
+    }
+
+
+def _elo(wins: np.ndarray) -> np.ndarray:
+    """Bradley and Terry's strengths by Newton's method. 400 points are odds of 10 to 1, and the median is 1000."""
+    games, strength = wins + wins.swapaxes(-1, -2), np.zeros(wins.shape[:-1])
+    for _ in range(30):
+        expected = special.expit(strength[..., :, None] - strength[..., None, :])
+        curvature = games * expected * (1 - expected)
+        # Adding 1 pins the sum of the strengths, which the games leave free.
+        hessian = np.eye(wins.shape[-1]) * curvature.sum(axis=-1)[..., None] - curvature + 1
+        step = np.linalg.solve(hessian, (wins - games * expected).sum(axis=-1)[..., None])[..., 0]
+        strength += step / np.maximum(1, abs(step).max(axis=-1, keepdims=True))
+    return 1000 + 400 / math.log(10) * (strength - np.median(strength, axis=-1, keepdims=True))
+
+
+def _other_tasks(each: _Outcome) -> _Outcome:
+    """The sums over bootstrap samples of the datasets."""
+    count = len(each.ranks)
+    times = np.random.RandomState(0).multinomial(count, np.full(count, 1 / count), _DRAWS)
+    return _Outcome(*(np.tensordot(times, part, 1) for part in each))
+
+
+def _other_rows(boards: list[Board], fields: list[list[Standing]], errors: list[np.ndarray]) -> _Outcome | None:
+    """The sums as they might be on other rows: each adapter moves by the error of its difference from the leader."""
+    random, outcomes = np.random.RandomState(0), []
+    for board, field, own in zip(boards, fields, errors, strict=True):
+        widths = np.array([board.difference(one, board.leader).half_width for one in field])
+        if np.isnan(widths).any():
+            return None
+        shifts = random.normal(size=(_DRAWS, len(field), 1)) * widths[:, None] / -special.ndtri(ALPHA / 2)
+        outcomes.append(_outcome(np.maximum(own + shifts, 0 if np.nanmin(own) >= 0 else -np.inf)))
+    return _Outcome(*map(sum, zip(*outcomes, strict=True)))  # type: ignore[arg-type]
+
+
+def _pooled_chance(pairs: list[tuple[Board, Standing, Standing]]) -> float:
+    """Stouffer's p-value for the first of each pair being the worse, from each dataset's paired difference."""
+    scores = []
+    for board, own, leader in pairs:
+        difference = board.difference(own, leader)
+        size = min(-special.ndtri(difference.p_value / 2), _CAP) if not math.isnan(difference.p_value) else 0
+        scores.append(size * np.sign(board.info.main.direction * difference.mean) if size else 0)
+    return float(special.ndtr(sum(scores) / math.sqrt(len(scores)))) if scores else math.nan
+
+
+def _nemenyi(ranks: np.ndarray) -> tuple[float, float]:
+    """The critical difference and Friedman's p-value, for ranks by dataset and adapter."""
+    datasets, adapters = ranks.shape
+    if adapters < 2 or not np.ptp(ranks):
+        return math.nan, math.nan
+    spread = math.sqrt(adapters * (adapters + 1) / 12 / datasets)
+    # SciPy's test takes three or more. For two, it would be the same test as the critical difference.
+    friedman = stats.friedmanchisquare(*ranks.T).pvalue if adapters > 2 else 0.0
+    return float(stats.studentized_range.ppf(1 - ALPHA, adapters, np.inf) * spread), float(friedman)

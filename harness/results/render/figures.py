@@ -1,0 +1,43 @@
+"""How a board's figures and verdicts are written."""
+
+import math
+
+from harness.results.analysis.standings import Board, Pair
+from harness.results.render import formats
+from harness.scoring.statistics import Estimate
+
+
+def digits(board: Board, metric: str) -> int:
+    """The decimal places to show of a metric, which for one in the data's own unit follow from its values."""
+    means = (one.estimates[metric].mean for one in board.standings)
+    return formats.decimals(means) if board.info.metrics[metric].relative else 3
+
+
+def interval(estimate: Estimate, sign: str = "", digits: int = 3) -> str:
+    if math.isnan(estimate.mean):
+        return ""
+    mean = f"{estimate.mean:{sign}z.{digits}f}"
+    return mean if math.isnan(estimate.half_width) else f"{mean}±{estimate.half_width:.{digits}f}"
+
+
+def remedy(pair: Pair) -> str:
+    """What would settle an unclear pair."""
+    if math.isnan(pair.more_repeats):
+        return "needs a second repeat"
+    if math.isinf(pair.more_repeats):
+        return "too few rows for any number of repeats"
+    return f"about {pair.more_repeats:.0f} more repeat{'s' * (pair.more_repeats > 1)}"
+
+
+def open_verdicts(board: Board) -> str:
+    """Names the adapters that are unclear against the leader, grouped by what would settle that."""
+    grouped: dict[str, list[str]] = {}
+    for adapter, pair in board.against_leader.items():
+        if pair.verdict == "unclear":
+            grouped.setdefault(remedy(pair), []).append(adapter)
+    return "; ".join(f"{listed(names)} ({words})" for words, names in grouped.items())
+
+
+def listed(names: list[str]) -> str:
+    """Names in a sentence: "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
