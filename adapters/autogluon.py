@@ -58,7 +58,7 @@ _STACKING_BUDGET = 20
 #: With times: the share of the time left that goes to the search, before its models are fitted again on all rows.
 _SEARCH_SHARE = 2 / 3
 #: With times: the share of the time left that one model may take, so that any one can be fitted again.
-_MODEL_SHARE = 0.25
+_MODEL_SHARE = 0.2
 _MISSING = unavailable(_FAMILIES)
 
 

@@ -1,0 +1,170 @@
+"""The three real frameworks on numbers, times and weights, and the splits that they are given."""
+
+import logging
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import log_loss
+
+from harness import Context, Dataset
+from harness.adapters.support.training_rows import TrainingRows
+from harness.adapters.support.weighted_log_loss import weighted_log_loss
+
+
+def context(budget=1, **facts):
+    return Context(budget, 0, 1, 2000, Path.cwd(), **facts)
+
+
+@pytest.fixture(scope="module")
+def h2o(tmp_path_factory):
+    """With its linear model alone, its search ends long before the budget does."""
+    if not shutil.which("java"):
+        pytest.skip("needs Java")
+    from harness.adapters.h2o import H2O
+
+    adapter = H2O("GLM")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("no_proxy", "127.0.0.1")
+        try:
+            adapter.start(replace(context(), workdir=tmp_path_factory.mktemp("h2o")))
+            yield adapter
+        finally:
+            adapter.stop()
+
+
+@pytest.fixture
+def autogluon(monkeypatch):
+    """The `best` preset with two small models, so that its search ends long before the budget does."""
+    from harness.adapters.autogluon import AutoGluon, tabular_presets_dict
+
+    models = {"GBM": {"num_boost_round": 100}, "XT": {"n_estimators": 40}}
+    monkeypatch.setitem(tabular_presets_dict["best_quality"], "hyperparameters", models)
+    return AutoGluon(stack_levels=0)
+
+
+@pytest.fixture
+def flaml():
+    from harness.adapters.flaml import Flaml
+
+    return Flaml(["lgbm", "lrl1"])
+
+
+def training_rows(y, **row_data):
+    return TrainingRows.of(pd.DataFrame({"x0": np.arange(len(y))}), np.asarray(y), context(**row_data))
+
+
+def drifting(times, seed):
+    """Light rows lie 8 too high, and a shop that opens at time 0.93 lies 6 higher than the other."""
+    random = np.random.RandomState(seed)
+    size, light = random.normal(size=len(times)), random.rand(len(times)) < 0.3
+    new_shop = (times > 0.93) & (random.rand(len(times)) < 0.5)
+    # The features bear the names of the adapters' own columns.
+    X = pd.DataFrame({"weight": size, "label": 1.0 * new_shop})
+    return Dataset(X, 3 * size + 6 * new_shop + 8 * light, weights=np.where(light, 1e-7, 1e-4), times=times)
+
+
+@pytest.mark.parametrize(("framework", "budget"), [("h2o", 60), ("autogluon", 60), ("flaml", 2)])
+def test_it_predicts_numbers_by_their_weights_and_knows_the_latest_rows(request, framework, budget):
+    adapter = request.getfixturevalue(framework)
+    past, future = drifting(np.random.RandomState(0).rand(1500), 1), drifting(np.full(300, 2.0), 2)
+    row_data = {"weights": past.weights, "times": past.times, "groups": np.arange(1500) // 2}
+    adapter.fit(past.X, past.y, context(budget, task="regression", metric="mae", **row_data))
+    # A model that ignores the weights, or that has not seen the new shop, is off by more than 2.
+    assert np.average(np.abs(adapter.predict(future.X) - future.y), weights=future.weights) < 1.5
+    assert adapter.describe()["time"] == "validated on later rows"
+
+
+@pytest.mark.usefixtures("h2o")
+def test_an_h2o_ensemble_predicts_with_its_refitted_members():
+    from h2o import H2OFrame
+    from h2o.estimators import H2OGradientBoostingEstimator, H2OStackedEnsembleEstimator
+
+    from harness.adapters.support.h2o_refit import refit
+
+    x = np.random.RandomState(0).rand(300)
+    whole = H2OFrame(pd.DataFrame({"x": x, "y": x + 6 * (x > 0.8)}), destination_frame="whole")
+    early, late = whole[whole["x"] < 0.8], whole[whole["x"] > 0.85]
+    member = H2OGradientBoostingEstimator(ntrees=5, learn_rate=0.8).train(y="y", training_frame=early)
+    ensemble = H2OStackedEnsembleEstimator(base_models=[member])
+    ensemble.train(y="y", training_frame=early, blending_frame=early)
+    assert refit(ensemble.model_id, "whole", 1.25, context(budget=0)) == "0 of 1"
+    assert ensemble.predict(late).max() < 1
+    assert refit(ensemble.model_id, "whole", 1.25, context(budget=60)) == "1 of 1"
+    assert ensemble.predict(late).min() > 6
+
+
+def test_autogluon_weighs_its_log_loss(autogluon, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("autogluon"), "propagate", True)
+    random = np.random.RandomState(0)
+    X = pd.DataFrame({"a": random.normal(size=600)})
+    y = np.digitize(X["a"], [-0.5, 0.5])
+    autogluon.fit(X, y, context(60, task="multiclass", metric="logloss", weights=random.rand(600) + 0.1))
+    assert log_loss(y, autogluon.predict_proba(X)) < 0.3
+    assert "Fitting model" in caplog.text
+    assert "does not support sample weights" not in caplog.text
+
+
+@pytest.mark.parametrize("times", [None, np.arange(6000.0)], ids=["timeless", "timed"])
+def test_flaml_copes_with_weights_and_a_class_that_its_holdout_lacks(flaml, times):
+    X = pd.DataFrame(np.random.RandomState(0).normal(size=(6000, 2)))
+    y = np.append(2, X[0][1:] > 0)
+    flaml.fit(X, y, context(task="multiclass", metric="logloss", times=times, weights=np.linspace(1, 2, 6000)))
+    assert (flaml.predict_proba(X).argmax(axis=1) == y).mean() > 0.95
+
+
+def test_flaml_scores_each_fold_on_later_rows_of_other_groups_with_their_own_weights(flaml, monkeypatch):
+    from flaml.automl import ml
+    from flaml.automl.task import generic_task
+
+    fits = []
+
+    def score(config, estimator, X, y, X_val, y_val, weights_val, *rest, fit_kwargs, **options):
+        fits.append((X["x0"], X_val["x0"], fit_kwargs["sample_weight"], weights_val))
+        return ml.get_val_loss(config, estimator, X, y, X_val, y_val, weights_val, *rest, **options)
+
+    monkeypatch.setattr(generic_task, "get_val_loss", score)
+    row = np.random.RandomState(0).permutation(300) + 1.0
+    job = context(task="regression", metric="rmse", times=row // 7, groups=(row // 5).astype(int), weights=row)
+    flaml.fit(pd.DataFrame({"row": row}), row, job)
+    assert len(fits) >= 5
+    for past, later, weights, later_weights in fits:
+        assert past.max() // 7 < later.min() // 7
+        assert not set(past // 5) & set(later // 5)
+        assert np.append(weights, later_weights) == pytest.approx(np.append(past, later) / row.mean())
+
+
+@given(st.lists(st.tuples(st.integers(0, 1), st.integers(0, 9), st.integers(0, 30)), min_size=4, max_size=80))
+def test_splits_in_time_test_both_classes_on_later_rows_of_other_groups(entries):
+    y, times, groups = np.array([(0, 0, 0), (1, 1, 1), *entries]).T
+    rows = training_rows(y, times=times.astype(float), groups=groups)
+    for split in filter(None, [rows.later_holdout(0.1), *rows.later_folds(5)]):
+        assert times[split.train].max() < times[split.test].min()
+        assert not set(groups[split.train]) & set(groups[split.test])
+        assert set(y[split.train]) == set(y[split.test]) == {0, 1}
+
+
+@pytest.mark.parametrize(("last_positive", "held_out"), [(999, 100), (850, 200), (520, 500), (400, None)])
+def test_a_holdout_widens_until_it_has_enough_of_both_classes(last_positive, held_out):
+    times = np.arange(1000.0)
+    split = training_rows(1 * ((times % 4 == 0) & (times <= last_positive)), times=times).later_holdout(0.1)
+    assert (split and len(split.test)) == held_out
+
+
+def test_a_class_that_begins_late_lends_one_row_and_leaves_the_holdout_its_size():
+    y = np.append(np.arange(995) % 2, [2] * 5)
+    split = training_rows(y, times=np.arange(1000.0)).later_holdout(0.1)
+    assert (len(split.test), (y[split.train] == 2).sum()) == (100, 1)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_weighted_log_loss_is_scikit_learns(classes):
+    random = np.random.RandomState(0)
+    y, probabilities, weights = random.randint(classes, size=50), random.dirichlet([1] * classes, 50), random.rand(50)
+    passed = probabilities[:, 1] if classes == 2 else probabilities
+    assert weighted_log_loss(y, passed, weights) == pytest.approx(log_loss(y, probabilities, sample_weight=weights))
