@@ -6,6 +6,7 @@ The blocks are the same for all adapters, so the noise of any two's difference f
 import contextlib
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,12 +23,13 @@ def measure(
     found = {metric.name: np.full(count, np.nan) for metric in metrics}
     # The metrics sort their rows, which takes next to no time once they are in order.
     order = np.argsort(-predictions[:, 1]) if predictions.shape[1:] == (2,) else np.arange(len(blocks))
+    # Each row keeps its call: a threshold that jumped from block to block would pass for noise.
+    judged = [one.decide(truth, predictions) if one.decide else predictions for one in metrics]
     for block in range(count if count > 1 else 0):
-        rows = order[blocks[order] != block]
-        rest, predicted = truth.take(rows), predictions[rows]
-        for metric in metrics:
+        rest = truth.take(rows := order[blocks[order] != block])
+        for metric, own in zip(metrics, judged, strict=True):
             with contextlib.suppress(MetricFailed, KeyError):
-                found[metric.name][block] = score([metric], rest, predicted).values[metric.name]
+                found[metric.name][block] = score([replace(metric, decide=None)], rest, own[rows]).values[metric.name]
     return {name: values - values.mean() for name, values in found.items() if np.isfinite(values).all()}
 
 

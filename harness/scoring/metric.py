@@ -67,6 +67,8 @@ class Metric:
     weighted: bool = True
     #: The lowest target value on which it is defined.
     least_target: float = -math.inf
+    #: Turns the probabilities of all test rows into their calls, which `function` then takes in their place.
+    decide: Callable[[Truth, np.ndarray], np.ndarray] | None = None
     #: How it turns probabilities into calls, for the notes under a table. It may name parameters in braces.
     rule: str = ""
     parameters: Mapping[str, Any] = field(default_factory=dict)
@@ -126,7 +128,8 @@ def score(metrics: Iterable[Metric], truth: Truth, predictions: np.ndarray) -> S
         if metric.needs_variety and not np.ptp(truth.y):
             undefined.append(metric.label)
         else:
-            value = float(metric.function(truth, predictions, **metric.parameters))
+            judged = metric.decide(truth, predictions) if metric.decide else predictions
+            value = float(metric.function(truth, judged, **metric.parameters))
             values[metric.name] = (float(f"{value:.11g}") if metric.relative else round(value, 10)) + 0.0
     label = "value" if predictions.ndim == 1 else "class"
     reason = f"the test rows hold only one {label}, which leaves {', '.join(undefined)} undefined"

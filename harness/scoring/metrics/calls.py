@@ -1,5 +1,7 @@
 """Metrics of the class that each row is called. No rule for calling a row sees the test labels."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from harness.scoring.metric import Metric, Truth
@@ -17,21 +19,10 @@ def top_k(scores: np.ndarray, k: float, weights: np.ndarray | None = None) -> np
     return np.clip((k - (np.cumsum(sizes) - sizes)) / sizes, 0, 1)[tie]
 
 
-def kappa(y: np.ndarray, calls: np.ndarray, weights: np.ndarray | None = None) -> float:
-    """Cohen's kappa, where `calls[row, code]` is the part of the row that was called that class."""
-    return _cohens_kappa(_confusion(y, calls, weights))
-
-
-def _confusion(y: np.ndarray, calls: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    """The share of the rows by true and called class."""
-    weighted = calls if weights is None else calls * weights[:, None]
-    table = np.column_stack([np.bincount(y, column, calls.shape[1]) for column in weighted.T])
-    return table / table.sum()
-
-
 def _most_probable(truth: Truth, probabilities: np.ndarray) -> np.ndarray:
+    """The calls: for each row and class, the part of the row that is called that class."""
     best = probabilities == probabilities.max(axis=1, keepdims=True)
-    return _confusion(truth.y, best / best.sum(axis=1, keepdims=True), truth.weights)
+    return best / best.sum(axis=1, keepdims=True)
 
 
 def _at_training_share(truth: Truth, probabilities: np.ndarray) -> np.ndarray:
@@ -40,42 +31,46 @@ def _at_training_share(truth: Truth, probabilities: np.ndarray) -> np.ndarray:
     share, weights = truth.constant[1], truth.weights
     k = round(share * len(truth.y)) if weights is None else share * weights.sum()
     called = top_k(probabilities[:, 1], k, weights)
-    return _confusion(truth.y, np.column_stack([1 - called, called]), weights)
+    return np.column_stack([1 - called, called])
 
 
-def _cohens_kappa(table: np.ndarray) -> float:
+def _confusion(truth: Truth, calls: np.ndarray) -> np.ndarray:
+    """The share of the rows by true and called class."""
+    weighted = calls if truth.weights is None else calls * truth.weights[:, None]
+    table = np.column_stack([np.bincount(truth.y, column, calls.shape[1]) for column in weighted.T])
+    return table / table.sum()
+
+
+def _kappa(truth: Truth, calls: np.ndarray) -> float:
+    table = _confusion(truth, calls)
     by_chance = table.sum(axis=1) @ table.sum(axis=0)
     return float((table.trace() - by_chance) / (1 - by_chance))
 
 
-def _kappa(truth: Truth, probabilities: np.ndarray) -> float:
-    return _cohens_kappa(_at_training_share(truth, probabilities))
-
-
 def _kappa_argmax(truth: Truth, probabilities: np.ndarray) -> float:
-    return _cohens_kappa(_most_probable(truth, probabilities))
+    return _kappa(truth, _most_probable(truth, probabilities))
 
 
 def _accuracy(truth: Truth, probabilities: np.ndarray) -> float:
-    return float(_most_probable(truth, probabilities).trace())
+    return float(_confusion(truth, _most_probable(truth, probabilities)).trace())
 
 
-def _balanced_accuracy(truth: Truth, probabilities: np.ndarray) -> float:
-    table = _at_training_share(truth, probabilities)
+def _balanced_accuracy(truth: Truth, calls: np.ndarray) -> float:
+    table = _confusion(truth, calls)
     true = table.sum(axis=1)
     return float(np.mean(table.diagonal()[true > 0] / true[true > 0]))
 
 
-def _f1(truth: Truth, probabilities: np.ndarray) -> float:
+def _f1(truth: Truth, calls: np.ndarray) -> float:
     """The positive class's F1 or, with more classes, the mean over those that are present or called."""
-    table = _at_training_share(truth, probabilities)
+    table = _confusion(truth, calls)
     sizes = table.sum(axis=0) + table.sum(axis=1)
     counted = [1] if len(table) == 2 else sizes > 0
     return float(np.mean(2 * table.diagonal()[counted] / sizes[counted]))
 
 
-def _mcc(truth: Truth, probabilities: np.ndarray) -> float:
-    table = _at_training_share(truth, probabilities)
+def _mcc(truth: Truth, calls: np.ndarray) -> float:
+    table = _confusion(truth, calls)
     true, called = table.sum(axis=1), table.sum(axis=0)
     spread = (1 - true @ true) * (1 - called @ called)
     return float((table.trace() - true @ called) / np.sqrt(spread)) if spread > 1e-15 else 0.0
@@ -83,17 +78,19 @@ def _mcc(truth: Truth, probabilities: np.ndarray) -> float:
 
 def _cost(truth: Truth, probabilities: np.ndarray, fp: float, fn: float) -> float:
     """The mean cost per row, where each row gets the call whose expected cost is the lower."""
-    table = _most_probable(truth, probabilities * [fp, fn])
+    table = _confusion(truth, _most_probable(truth, probabilities * [fp, fn]))
     return float(fp * table[0, 1] + fn * table[1, 0])
 
 
-KAPPA = Metric("kappa", "kappa", _kappa, stepped=True, rule=_TOP_K.format("kappa"))
+def _by_top_k(name: str, label: str, function: Callable[[Truth, np.ndarray], float]) -> Metric:
+    return Metric(name, label, function, stepped=True, decide=_at_training_share, rule=_TOP_K.format(label))
+
+
+KAPPA = _by_top_k("kappa", "kappa", _kappa)
+F1 = _by_top_k("f1", "F1", _f1)
+MCC = _by_top_k("mcc", "MCC", _mcc)
+BALANCED_ACCURACY = _by_top_k("balanced_accuracy", "balanced accuracy", _balanced_accuracy)
 KAPPA_ARGMAX = Metric("kappa_argmax", "kappa_argmax", _kappa_argmax, objective="logloss", stepped=True)
-F1 = Metric("f1", "F1", _f1, stepped=True, rule=_TOP_K.format("F1"))
-MCC = Metric("mcc", "MCC", _mcc, stepped=True, rule=_TOP_K.format("MCC"))
-BALANCED_ACCURACY = Metric(
-    "balanced_accuracy", "balanced accuracy", _balanced_accuracy, stepped=True, rule=_TOP_K.format("balanced accuracy")
-)
 ACCURACY = Metric(
     "accuracy",
     "accuracy",
