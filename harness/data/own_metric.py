@@ -1,5 +1,6 @@
 """Makes a `Metric` of a user's function, and tries it out before any job."""
 
+import copy
 import inspect
 import math
 import re
@@ -27,15 +28,19 @@ class _Caller:
     key: int
     name: str
     weighted: bool
+    #: Whether it has no default for `sample_weight`, and so gets None where the rows have no weights.
+    needs_weights: bool
 
     def __call__(self, truth: Truth, predictions: np.ndarray) -> float:
         prediction = predictions[:, 1] if predictions.shape[1:] == (2,) else predictions
-        weights = {"sample_weight": truth.weights.copy()} if self.weighted and truth.weights is not None else {}
+        passed = self.needs_weights or (self.weighted and truth.weights is not None)
+        weights = {"sample_weight": copy.copy(truth.weights)} if passed else {}
         try:
-            result = _FUNCTIONS[self.key](np.array(truth.y), np.array(prediction), **weights)
+            with np.errstate(all="ignore"):
+                result = _FUNCTIONS[self.key](np.array(truth.y), np.array(prediction), **weights)
         except (Exception, SystemExit) as error:
             raise MetricFailed(f"the metric {self.name} raised {type(error).__name__}") from error
-        if np.ndim(result) or np.asarray(result).dtype.kind not in "biuf":
+        if not hasattr(result, "__float__") or np.ndim(result) or np.iscomplexobj(result) or isinstance(result, str):
             raise MetricFailed(f"the metric {self.name} returned {type(result).__name__} instead of a number")
         if not math.isfinite(result):
             raise MetricFailed(f"the metric {self.name} returned {'NaN' if math.isnan(result) else 'infinity'}")
@@ -44,8 +49,18 @@ class _Caller:
 
 def file_of(given: Any) -> Path | None:
     """The file that a metric names as `FILE.py:FUNCTION`, if it does."""
-    match = re.fullmatch(r"(.+\.py)(:\w*)?", given) if isinstance(given, str) else None
+    match = re.fullmatch(r"(.+\.py)(:[\w.]*)?", str(given)) if isinstance(given, str | Path) else None
     return Path(match[1]).expanduser() if match else None
+
+
+def function_of(given: str | Path) -> str:
+    """The function's name in `FILE.py:FUNCTION`."""
+    return "" if str(given).endswith(".py") else str(given).rpartition(":")[2]
+
+
+def is_own(one: Metric) -> bool:
+    """Whether a metric is a user's function, whatever its name."""
+    return isinstance(one.function, _Caller)
 
 
 def find(given: Any) -> Metric:
@@ -55,7 +70,7 @@ def find(given: Any) -> Metric:
         return _of_function(given, name if name.isidentifier() else "own_metric")
     if not (file := file_of(given)):
         return metric.find(str(given))
-    definition, name = Definition(file), given.rpartition(".py")[2].removeprefix(":")
+    definition, name = Definition(file), function_of(given)
     if not name:
         raise UserError(f"Name the metric's function too, as in {file.name}:FUNCTION.")
     if not definition.defines(name):
@@ -71,7 +86,7 @@ def tried(own: Metric, truth: Truth) -> tuple[Metric, list[str]]:
     """
     unweighted = [f"{own.name} takes no sample_weight, so it counts every row alike."]
     warnings = unweighted * (truth.weights is not None and not own.weighted)
-    if not isinstance(own.function, _Caller):
+    if not is_own(own):
         return own, warnings
     good, poor = _trial_predictions(truth)
     trials = {
@@ -105,18 +120,23 @@ def checked(metrics: Iterable[Metric], truth: Truth, predictions: np.ndarray, wh
 
 
 def _of_function(function: Callable[..., Any], name: str) -> Metric:
-    weighted = "sample_weight" in inspect.signature(function).parameters
+    try:
+        weights = inspect.signature(function).parameters.get("sample_weight")
+    except ValueError:  # Some compiled functions have no signature.
+        weights = None
+    inner = getattr(function, "func", function)
+    higher_is_better = getattr(function, "greater_is_better", getattr(inner, "greater_is_better", True))
     _FUNCTIONS[id(function)] = function
     return Metric(
         name,
         name,
-        _Caller(id(function), name, weighted),
-        direction=1 if getattr(function, "greater_is_better", True) else -1,
+        _Caller(id(function), name, weights is not None, bool(weights and weights.default is weights.empty)),
+        direction=1 if higher_is_better else -1,
         tasks=(*CLASSES, *NUMBERS),
         objective="logloss",
         needs_variety=False,
         relative=True,
-        weighted=weighted,
+        weighted=weights is not None,
     )
 
 

@@ -17,11 +17,12 @@ from harness.text import notice
 def ranked_by(run: StoredRun, given: Any) -> tuple[StoredRun, str]:
     """A copy of the run whose datasets are ranked by this metric where it suits them, and the metric's name."""
     # A bare name also means a user's metric, or one with parameters, as the run recorded it.
-    metric = None if given in run.meta.metrics else own_metric.find(given)
+    is_recorded = given in run.meta.metrics
+    metric = _recorded_built_in(run, given) if is_recorded else own_metric.find(given)
     name = metric.name if metric else given
     datasets, jobs, obstacles = dict(run.meta.datasets), {job.key: job for job in run.jobs}, {}
     for dataset, info in run.meta.datasets.items():
-        if name in info.metrics and (not metric or metric.definition == info.metrics[name].definition):
+        if name in info.metrics and (is_recorded or (metric and _is_same(metric, info.metrics[name]))):
             datasets[dataset] = _with_main(info, name, info.metrics[name])
         elif obstacle := _obstacle(run, dataset, metric) if metric else f"It has no {name}.":
             obstacles[dataset] = obstacle
@@ -36,9 +37,28 @@ def ranked_by(run: StoredRun, given: Any) -> tuple[StoredRun, str]:
     return StoredRun(run.folder, replace(run.meta, datasets=datasets), list(jobs.values())), name
 
 
+def _recorded_built_in(run: StoredRun, name: str) -> Metric | None:
+    """The built-in metric of this name, if that is what the run recorded, for the datasets that lack it."""
+    try:
+        metric = own_metric.find(name)
+    except UserError:
+        return None
+    recorded = (info.metrics[name] for info in run.meta.datasets.values() if name in info.metrics)
+    return metric if all(_is_same(metric, one) for one in recorded) else None
+
+
+def _is_same(metric: Metric, recorded: MetricInfo) -> bool:
+    """Whether the stored scores are this metric's. A user's function may bear a built-in name, so it never is."""
+    return not own_metric.is_own(metric) and metric.definition == recorded.definition
+
+
+def _without(scores: dict[str, Any], name: str) -> dict[str, Any]:
+    return {key: value for key, value in scores.items() if key != name}
+
+
 def _with_main(info: DatasetInfo, name: str, metric: MetricInfo) -> DatasetInfo:
     warnings = info.warnings
-    if name != info.metric:
+    if name != info.metric or metric.rule != info.main.rule:
         warnings = [*warnings, f"Reranked: the adapters were fitted for a ranking by {info.main.label}."]
     return replace(info, metric=name, metrics=info.metrics | {name: replace(metric, shown=True)}, warnings=warnings)
 
@@ -77,10 +97,14 @@ def _rescored(run: StoredRun, dataset: str, metric: Metric) -> tuple[DatasetInfo
         truth, predictions = _predicted(run, job)
         if (split := splits[job.repeat]) is info.splits[job.repeat]:
             constant = score([metric], truth, truth.constant_predictions()).values
-            splits[job.repeat] = replace(split, constant=split.constant | constant)
+            splits[job.repeat] = replace(
+                split,
+                constant=_without(split.constant, metric.name) | constant,
+                ceiling=_without(split.ceiling, metric.name),
+            )
         try:
-            scores = job.scores | score([metric], truth, predictions).values
-            moves = {name: own for name, own in jackknife.from_text(job.jackknife).items() if name != metric.name}
+            scores = _without(job.scores, metric.name) | score([metric], truth, predictions).values
+            moves = _without(jackknife.from_text(job.jackknife), metric.name)
             if (blocks := run.folder_of(job).array("blocks")) is not None:
                 moves |= jackknife.measure([metric], truth, predictions, blocks)
             rescored.append(replace(job, scores=scores, jackknife=jackknife.to_text(moves)))

@@ -35,8 +35,8 @@ def read(path: Path) -> dict[str, Any]:
     def with_files(own: dict[str, Any]) -> dict[str, Any]:
         test = {"test": str(path.parent / Path(str(own["test"])).expanduser())} if "test" in own else {}
         metric = own_metric.file_of(own.get("metric"))
-        function = own["metric"].rpartition(".py")[2] if metric else ""
-        return own | test | ({"metric": f"{path.parent / metric}{function}"} if metric else {})
+        function = own_metric.function_of(own["metric"]) if metric else ""
+        return own | test | ({"metric": f"{path.parent / metric}:{function}"} if metric else {})
 
     options = with_files(options)
     if "out" in options:

@@ -59,20 +59,23 @@ def as_typed(given: Mapping[str, Any], private: bool = True) -> dict[str, str]:
     for name, value in given.items():
         if name in unrecorded:
             continue
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and name != "test":
             value = [f"{key}={item}" if name == "kinds" else key for key, item in value.items()]
-        if isinstance(value, pd.DataFrame | Dataset) or (name == "test" and isinstance(value, tuple)):
+        if isinstance(value, pd.DataFrame | Dataset) or (name == "test" and not isinstance(value, str | Path)):
             items = ["table"]
         elif callable(value):
             items = [own_metric.find(value).name]
         elif name == "metric":
             file = own_metric.file_of(value)
-            items = [value.replace(f"{file.parent}/", "", 1) if file and file.is_absolute() and not private else value]
+            hidden = file and file.is_absolute() and not private
+            items = [f"{file.name}:{own_metric.function_of(value)}" if file and hidden else str(value)]
         elif name in ("datasets", "adapters"):
             items = [spec if private else public_spec(spec) for spec in specs(value)]
         else:
             items = [str(item) for item in (value if isinstance(value, list | tuple) else [value])]
             items = items if private else [str(privacy.public_value("", item)) for item in items]
+            if name in ("drop", "kinds") and isinstance(value, list | tuple):
+                items = ['"{}"'.format(item.replace('"', '""')) if "," in item else item for item in items]
         typed[name.replace("_", "-")] = ",".join(items)
     return typed
 

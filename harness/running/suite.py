@@ -63,6 +63,9 @@ def read(given: Mapping[str, Any], shelf: TaskShelf) -> Suite:
     known = {*options.declared(Settings, TableOptions), "tables"}
     for name in merged.keys() - known:
         raise unknown("option", name, known)
+    for name in (name for name in ("target", *ROLES) if pd.api.types.is_list_like(merged.get(name))):
+        field = ROLES.get(name, "y")
+        raise UserError(f"{name} takes one column's name. To give the values themselves, use Dataset({field}=...).")
 
     settings = options.read(Settings, merged)
     chosen = [] if settings.adapters is None else adapters.resolve(specs(settings.adapters))
