@@ -1,5 +1,6 @@
 """Makes a task of a table and of what the user says about its columns."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
@@ -15,18 +16,19 @@ from harness.data.preparing import prepare
 from harness.data.targets import classes, numbers
 from harness.data.task import Task
 from harness.errors import UserError, naming, unknown
+from harness.options import flag
 from harness.tables.columns import as_category, kind_of, quoted
+from harness.tables.dates import like_serial_dates
 from harness.tables.kinds import Reading
-from harness.tables.options import TableOptions
-from harness.tables.parsing import like_serial_dates
-from harness.tables.reading import RawTable, read
+from harness.tables.options import ROLES, TableOptions
+from harness.tables.reading import RawTable, of_frame, read
 
 
 def to_task(name: str, table: RawTable, options: TableOptions, source: str) -> Task:
     """A task whose features are all columns but the target, the dropped ones and those with a role other than time."""
     with naming(name):
         dataset, reading = _training_set(table, options, _test_table(options, table.frame.columns))
-    task = prepare(name, replace(dataset, source=source), keep=options.kinds)
+    task = prepare(name, replace(dataset, source=source), keep=options.kept)
     kinds = Counter("date" if column in task.dates else kind_of(values) for column, values in task.X.items())
     labels = task.target.classes
     described = f"positive class {labels[1]!r}" if len(labels) == 2 else f"{len(labels)} classes"
@@ -65,7 +67,7 @@ def with_options(name: str, dataset: Dataset, options: TableOptions, screen: boo
                 raise UserError("A simulation has its own positive class. Leave out --positive.")
             dataset = replace(dataset, positive=options.positive)
     dataset = replace(dataset, metric=options.metric or dataset.metric, task=options.task or dataset.task)
-    return prepare(name, dataset, screen, keep=options.kinds)
+    return prepare(name, dataset, screen, keep=options.kept)
 
 
 def _with_columns(dataset: Dataset, options: TableOptions) -> Dataset:
@@ -99,8 +101,11 @@ def _training_set(table: RawTable, options: TableOptions, test: RawTable | None)
     if test is None:
         return dataset, reading
     test = replace(test, frame=test.numbered(options.roles))
-    if options.target not in test.frame or test.frame[options.target].isna().all():
+    if options.target not in test.frame or not _has_label(test.frame[options.target]).any():
         raise UserError(f"The test set has no labels in {options.target!r}. For unlabelled rows, use `predict`.")
+    for option in ROLES:
+        if (column := getattr(options, option)) is not None and column not in test.frame:
+            raise UserError(f"The test set lacks {column!r}, which {flag(option)} names. Add that column to it.")
     given.check_columns(*(one.columns.drop(list(options.drop), errors="ignore") for one in (frame, test.frame)))
     with naming("the test set"):
         alike = replace(options, task=task, kinds={**options.kinds, **given.kinds_of(dataset.X)})
@@ -111,10 +116,21 @@ def _test_table(options: TableOptions, columns: Iterable[str]) -> RawTable | Non
     if options.test is None:
         return None
     if isinstance(options.test, pd.DataFrame):
-        return RawTable(options.test.rename(columns=str))
+        return of_frame(options.test, {*columns, *options.columns})
     if not isinstance(options.test, str | Path):
         raise UserError(f"The test set of a table must be a file or a DataFrame, not {type(options.test).__name__}.")
-    return read(Path(options.test).expanduser(), options, {*columns, *options.columns})
+    path, wanted = Path(options.test).expanduser(), {*columns, *options.columns}
+    if options.sheet or options.header not in (None, "none"):
+        # The training file's sheet and header line need not be this file's.
+        with contextlib.suppress(UserError):
+            if options.target in (table := read(path, options, wanted)).frame:
+                return table
+        options = replace(options, sheet=None, header="none" if options.header == "none" else None)
+    return read(path, options, wanted)
+
+
+def _has_label(labels: pd.Series) -> np.ndarray:
+    return labels.notna().to_numpy() if labels.dtype.kind in "biuf" else classes.named(labels)[0].codes >= 0
 
 
 def _dataset(table: RawTable, options: TableOptions, known: Reading | None = None) -> tuple[Dataset, Reading]:
@@ -126,7 +142,9 @@ def _dataset(table: RawTable, options: TableOptions, known: Reading | None = Non
     if options.kinds.get(target) == "category" and not regression:
         y = pd.Series(as_category(y), index=frame.index)
     # A total or a remark under the table has no label, and must not decide a column's kind.
-    labelled, total = numbers.labelled(y) if regression else (classes.named(y)[0].codes >= 0, False)
+    labelled, total = numbers.labelled(y) if regression else (_has_label(y), False)
+    if not labelled.any():
+        raise UserError("The target is empty in every row.")
     others = frame.drop(columns=target)
     X, fields, notes, reading = roles.separate(
         others if labelled.all() else others[labelled], options, table.usual_decimal, known

@@ -11,7 +11,7 @@ from harness.data.dataset import Dataset
 from harness.data.rows import RowData
 from harness.data.targets.target import Target
 from harness.errors import UserError, naming
-from harness.tables.columns import as_category, kind_of, quoted
+from harness.tables.columns import as_category, is_untyped, kind_of, quoted, spelt_as
 from harness.tables.kinds import assign_kinds
 from harness.tables.options import TableOptions
 
@@ -37,31 +37,34 @@ def joined(training: Dataset, test: Dataset) -> Dataset:
         raise UserError("Give either a test set or folds, not both.")
     X, other = training.X.rename(columns=str), test.X.rename(columns=str)
     check_columns(X.columns, other.columns)
+    if not other.columns.equals(X.columns) and not (X.columns.is_unique and other.columns.is_unique):
+        raise UserError("Columns that share a name must stand in the same order in the test set. Rename them.")
     X, notes, reading = assign_kinds(X, TableOptions())
     with naming("the test set"):
         other = other if other.columns.equals(X.columns) else other[X.columns]
         other = assign_kinds(other, TableOptions(kinds=kinds_of(X)), known=reading)[0]
     columns = [_stacked(X.iloc[:, i], other.iloc[:, i]) for i in range(X.shape[1])]
+    folds = np.repeat([-1, 0], [len(X), len(other)])
+    places = np.concatenate([roles.row_numbers(part.index) for part in (X, other)])
+    index = pd.MultiIndex.from_arrays([folds == 0, places], names=roles.JOINED_INDEX)
     fields: dict[str, Any] = {"X": pd.concat(columns, axis=1).set_axis(X.columns, axis=1), "copies": None}
     for field in ("y", "groups", "lists", "weights", "times", "truth"):
         ours, theirs = getattr(training, field), getattr(test, field)
         if (ours is None) != (theirs is None):
             raise UserError(f"Only one of the training rows and the test set has {field}. Give them to both.")
         if ours is not None:
-            fields[field] = _stacked(as_series(ours), as_series(theirs))
+            fields[field] = _stacked(as_series(ours), as_series(theirs)).set_axis(index)
     if training.side is not None:
         fields["side"] = training.side.reset_index(drop=True).reindex(range(len(X) + len(other)))
-    folds = np.repeat([-1, 0], [len(X), len(other)])
     return replace(training, **fields, folds=folds, test=None, notes=(*training.notes, *notes, *test.notes))
 
 
-def check_rows(test: Dataset) -> None:
-    """Refuses a test set's bad weights and times while its rows still have their own numbers."""
-    labelled = as_series(test.y).notna().to_numpy()
-    if test.weights is not None:
-        roles.weights(as_series(test.weights)[labelled])
-    if test.times is not None:
-        roles.times(as_series(test.times)[labelled])
+def check_sides(folds: np.ndarray, used: np.ndarray) -> None:
+    """Refuses a joined dataset in which no row of the training rows or of the test set is `used`."""
+    if not used[folds < 0].any():
+        raise UserError("No training row has both a label and a weight above 0.")
+    if not used[folds == 0].any():
+        raise UserError("No row of the test set has both a label and a weight above 0.")
 
 
 def as_series(values: Any) -> pd.Series:
@@ -99,14 +102,15 @@ def copies_in_test(codes: np.ndarray, folds: np.ndarray) -> list[str]:
 
 
 def _stacked(first: pd.Series, second: pd.Series) -> pd.Series:
-    """One column of the two. Where their dtypes differ, 1 and "1" become one value."""
-    parts = [first, second]
-    if first.dtype.kind == second.dtype.kind == "M":
+    """One column of the two, in which the second's values are spelt as the first spells them."""
+    parts, kinds = [first, second], {first.dtype.kind, second.dtype.kind}
+    if kinds == {"M"}:
         parts = [pd.to_datetime(part, utc=True) for part in parts]
-    elif isinstance(first.dtype, pd.CategoricalDtype):
-        return pd.Series(pd.api.types.union_categoricals([as_category(part) for part in parts]), name=first.name)
-    elif all(part.dtype.kind in "biuf" for part in parts):
-        parts = parts if first.dtype == second.dtype else [part.astype("float64") for part in parts]
-    elif first.dtype != second.dtype:
-        parts = [pd.Series(as_category(part), name=part.name).astype(object) for part in parts]
+    elif kinds <= set("iuf") and first.dtype != second.dtype:
+        # As floats, long ids would run together.
+        parts = [part.astype("float64" if "f" in kinds else "Int64") for part in parts]
+    elif first.dtype != second.dtype or (is_untyped(first.dtype) and not isinstance(first.dtype, pd.PeriodDtype)):
+        known = as_category(first)
+        both = pd.api.types.union_categoricals([known, spelt_as(as_category(second), known.categories)])
+        return pd.Series(both if isinstance(first.dtype, pd.CategoricalDtype) else both.astype(object), name=first.name)
     return pd.concat(parts, ignore_index=True)

@@ -13,7 +13,7 @@ from harness.data.roles import group_codes
 from harness.data.task import Task
 from harness.errors import UserError, naming
 from harness.tables import reading
-from harness.tables.columns import as_category, canonical, kind_of, quoted
+from harness.tables.columns import as_category, canonical, kind_of, quoted, spelt_as
 from harness.tables.kinds import assign_kinds
 from harness.tables.options import TableOptions
 
@@ -63,8 +63,10 @@ def conform(
     columns = {}
     for name, known in task.X.items():
         values = canonical(frame[task.origins[name]])
-        is_category = kind_of(known) == "category"
-        columns[name] = values.set_categories(known.cat.categories) if is_category else values.astype(known.dtype)
+        if kind_of(known) == "category":
+            columns[name] = spelt_as(values, known.cat.categories).set_categories(known.cat.categories)
+        else:
+            columns[name] = values.astype(known.dtype)
     rows = pd.RangeIndex(len(frame))
     text = {name: as_category(column).astype("string").fillna("") for name, column in ids.items()}
     codes = None if lists is None else group_codes(pd.Series(lists))

@@ -33,12 +33,14 @@ def prepare(name: str, dataset: Dataset, screen: bool = True, keep: Collection[s
 
 def _prepare(name: str, dataset: Dataset, screen: bool, keep: Collection[str]) -> Task:
     _check(dataset)
-    dataset = _with_test_rows(dataset)
+    has_test, dataset = dataset.test is not None, _with_test_rows(dataset)
     weights = None if dataset.weights is None else roles.weights(as_series(dataset.weights))
     used = np.ones(len(dataset.X), dtype=bool) if weights is None else weights != 0
     weightless = [f"Left out, as their weight is 0: {counted(int((~used).sum()), 'row')}."] * (not used.all())
     target, known, y, label_notes, label_warnings = encode(as_series(dataset.y)[used], dataset.positive, dataset.task)
     used[used.copy()] = known
+    if has_test:
+        given.check_sides(np.asarray(dataset.folds), used)
     rows, strata = slice(None) if used.all() else used, target.strata(y)
     if weights is not None:
         roles.refuse(as_series(dataset.weights), np.isnan(weights) & used, "no weight", "Give 0 to leave one out.")
@@ -119,14 +121,14 @@ def _with_test_rows(dataset: Dataset) -> Dataset:
         if not isinstance(test, Dataset):
             raise UserError(f"It must be (X, y) or a Dataset, not {type(test).__name__}.")
         _check(test)
-        given.check_rows(test)
     return given.joined(dataset, test)
 
 
 def _main_metric(dataset: Dataset, target: Target, rows: RowData, warnings: list[str]) -> Metric:
     main = own_metric.find(dataset.metric or target.main_metric(rows.lists is not None))
     if mismatch := main.mismatch(target.kind, rows.y):
-        raise UserError(f"{mismatch} Choose another --metric.")
+        numbered = "regression" in main.tasks and len(target.classes) > 2 and all(map(str.isdecimal, target.classes))
+        raise UserError(f"{mismatch} Choose another --metric{', or give --task regression' * numbered}.")
     main, doubts = own_metric.tried(main, Truth(rows.y, target.constant(rows.y), rows.lists, rows.weights))
     warnings += doubts
     return main

@@ -1,5 +1,6 @@
 """Reads the columns that say how rows are split and weighed: groups, lists, times, folds and weights."""
 
+import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -7,12 +8,18 @@ import numpy as np
 import pandas as pd
 
 from harness.errors import UserError
-from harness.tables import parsing
-from harness.tables.columns import as_category, canonical, quoted
+from harness.tables import dates, parsing
+from harness.tables.columns import as_category, canonical, quoted, spell
 from harness.tables.kinds import Reading, assign_kinds
 from harness.tables.options import ROLES, TableOptions
 
 MAX_FOLDS = 100
+#: The index of a column that joins the training rows and a test set: whether a row is tested, and its place there.
+JOINED_INDEX = ["in the test set", "data row"]
+#: Frameworks hold the weights in 32-bit floats.
+_HEAVIEST = 1e30
+#: About so many rows decide how a column of times is spelt.
+_SAMPLE = 2000
 
 
 class Columns(NamedTuple):
@@ -29,14 +36,15 @@ def separate(
 ) -> Columns:
     """Takes the dropped columns and those with a role out of a frame, and types the rest. A time stays a feature."""
     named = {field: name for option, field in ROLES.items() if (name := getattr(options, option)) is not None}
-    kinds = {options.weight: "numeric"} if options.weight else {}
-    if options.time and options.kinds.get(options.time) not in ("numeric", "date"):
-        kinds |= _time_kind(options.time, frame[options.time])
+    kinds = {**options.kinds, **({options.weight: "numeric"} if options.weight else {})}
     removed = {*options.drop, *(name for field, name in named.items() if field != "times")}
     untyped = frame.drop(columns=list(removed - {options.time, options.weight}), errors="ignore")
-    typed, notes, reading = assign_kinds(
-        untyped, replace(options, kinds={**options.kinds, **kinds}), usual_decimal, known
-    )
+    if options.time and (given := kinds.pop(options.time, None)) == "numeric":
+        kinds[options.time] = given
+    elif options.time:
+        untyped[options.time], kind = _as_times(options.time, frame[options.time], options.date_format)
+        kinds |= {options.time: given} if given == "date" else kind
+    typed, notes, reading = assign_kinds(untyped, replace(options, kinds=kinds), usual_decimal, known)
     roles = {field: (typed if field in ("times", "weights") else frame)[name] for field, name in named.items()}
     return Columns(typed.drop(columns=list(removed), errors="ignore"), roles, notes, reading)
 
@@ -50,10 +58,11 @@ def group_codes(values: pd.Series) -> np.ndarray:
 
 def weights(values: pd.Series) -> np.ndarray:
     """The weights as floats, with NaN for a gap. Refuses negative ones."""
-    frame = assign_kinds(values.to_frame("weights"), TableOptions(kinds={"weights": "numeric"}))[0]
-    numbers = frame["weights"].to_numpy(np.float64, na_value=np.nan)
+    name = values.name if isinstance(values.name, str) else "weights"
+    typed = assign_kinds(values.to_frame(name), TableOptions(weight=name, kinds={name: "numeric"}))[0][name]
+    numbers = canonical(typed) if typed.dtype.kind == "m" else typed.to_numpy(np.float64, na_value=np.nan)
     refuse(values, numbers < 0, "a negative weight", "Weights must be 0 or more.")
-    refuse(values, np.isinf(numbers), "an infinite weight", "Correct them.")
+    refuse(values, numbers > _HEAVIEST, f"a weight above {_HEAVIEST:g}", "Correct them, or scale all weights down.")
     if not (numbers > 0).any():
         raise UserError("No row has a weight above 0.")
     return numbers
@@ -61,9 +70,9 @@ def weights(values: pd.Series) -> np.ndarray:
 
 def times(values: pd.Series) -> np.ndarray:
     """The times as numbers, which for dates count days since 1970. Refuses gaps."""
-    if isinstance(values.dtype, pd.PeriodDtype):
-        values = values.dt.start_time
-    typed = assign_kinds(values.to_frame("times"), TableOptions(kinds=_time_kind("times", values)))[0]["times"]
+    name = values.name if isinstance(values.name, str) else "times"
+    column, kinds = _as_times(name, values, None)
+    typed = assign_kinds(column.to_frame(name), TableOptions(time=name, kinds=kinds))[0][name]
     if isinstance(typed.dtype, pd.CategoricalDtype):
         typed = typed.cat.codes.where(typed.notna())
     numbers = canonical(typed).astype(np.float64)
@@ -80,7 +89,9 @@ def folds(values: pd.Series) -> np.ndarray:
     trains, tests = parsing.matches(names, "train(ing)?") | (numbers == -1), parsing.matches(names, "test(ing)?")
     # Beside a part that is named the test set, a validation part is the adapter's to use.
     trains = ~tests if trains.any() and tests.any() else trains
-    keys = names.to_numpy(object) if np.isnan(numbers[~trains]).any() else numbers
+    # Fold10 comes after Fold9.
+    padded = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name) for name in names]
+    keys = np.array(padded, dtype=object) if np.isnan(numbers[~trains]).any() else numbers
     codes = np.full(len(names), -1)
     codes[~trains] = np.unique(keys[~trains], return_inverse=True)[1]
     if len(set(codes)) < 2:
@@ -90,26 +101,50 @@ def folds(values: pd.Series) -> np.ndarray:
     return codes[category.codes]
 
 
+def row_numbers(index: pd.Index) -> np.ndarray:
+    """Each row's place in its table, from 0. A file's index keeps that across the blank rows that were left out."""
+    return index.to_numpy() if index.dtype.kind == "i" else np.arange(len(index))
+
+
 def refuse(values: pd.Series, bad: np.ndarray, fault: str, remedy: str) -> None:
     """Raises a `UserError` that counts the `bad` rows and names the first, if there are any."""
     if bad.any():
-        first = values.index[bad.argmax()] if values.index.dtype.kind == "i" else bad.argmax()
+        joined = values.index.names == JOINED_INDEX
+        tested, first = values.index[bad.argmax()] if joined else (False, row_numbers(values.index)[bad.argmax()])
         column = f" in {values.name!r}" if isinstance(values.name, str) else ""
-        raise UserError(f"Rows with {fault}{column}: {bad.sum():,}, first in data row {first + 1}. {remedy}")
+        raise UserError(
+            f"{'the test set: ' * bool(tested)}Rows with {fault}{column}: {bad.sum():,}, "
+            f"first in data row {first + 1}. {remedy}"
+        )
 
 
-def _time_kind(name: str, column: pd.Series) -> dict[str, str]:
-    """The kind to read a column of times as, unless its dtype orders it already. 11.2024 is a month."""
-    if column.dtype.kind in "biufmM" or getattr(column.dtype, "ordered", False):
-        return {}
-    values = pd.Series(as_category(column).categories, dtype="string[pyarrow]").str.strip()
+def _as_times(name: str, column: pd.Series, date_format: str | None) -> tuple[pd.Series, dict[str, str]]:
+    """A column of times, and the kind to read it as unless its dtype orders it already."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.start_time, {}
+    if column.dtype.kind in "bmM" or getattr(column.dtype, "ordered", False):
+        return column, {}
+    filled = column.dropna()
+    sample = filled.iloc[:: len(filled) // _SAMPLE + 1]
+    if is_number := column.dtype.kind in "iuf":
+        sample = _digits(sample)
+    values = pd.Series(as_category(sample).categories, dtype="string[pyarrow]").str.strip()
     values = values[~values.str.lower().isin(parsing.GAPS)]
     if values.empty or parsing.durations(values) is not None:
-        return {name: "numeric"}
-    if parsing.matches(values, r"(0?[1-9]|1[0-2])\.(19|20)\d\d").all():
-        return {name: "date"}
+        return column, {name: "numeric"}
+    if (date_format and dates.fit_format(values, date_format)) or dates.out_of_order_as_numbers(values):
+        return _digits(column) if is_number else column, {name: "date"}
     if np.mean(~np.isnan(np.fmin(parsing.numbers(values, "."), parsing.numbers(values, ",")))) >= 0.8:
-        return {name: "numeric"}
+        return column, {name: "numeric"}
     if not values.str.contains(r"\d").any():
         raise UserError(f"Times must be dates or numbers, but {name!r} holds {quoted(values, 3)}.")
-    return {name: "date"}
+    return column, {name: "date"}
+
+
+def _digits(numbers: pd.Series) -> pd.Series:
+    """Numbers as they stood in a file, if they were dates: 3.202 was the month 3.2020."""
+    spelt = {
+        value: f"{value:.4f}" if value % 1 and round(value, 4) == value else spell(value)
+        for value in set(numbers.dropna())
+    }
+    return numbers.astype(object).map(spelt)

@@ -86,6 +86,34 @@ def as_category(column: pd.Series) -> pd.Categorical:
     return pd.Categorical.from_codes(recode[codes], names, validate=False)
 
 
+def spelt_as(category: pd.Categorical, known: pd.Index) -> pd.Categorical:
+    """Gives values from another file the `known` spellings: 7 for 7.0 or 007, and 1 for True.
+
+    Letter case and a closing full stop are overlooked too, but only where that makes every value a known one.
+    """
+    names = category.categories
+    new = ~names.isin(known)
+    if not new.any():
+        return category
+    (ours, our_loose), (theirs, their_loose) = _spelling_keys(known), _spelling_keys(names)
+
+    def lookup(keys: pd.Series, wanted: pd.Series) -> pd.Series:
+        return wanted.map(pd.Series(known, index=keys)[~keys.duplicated(keep=False).to_numpy()]).astype(object)
+
+    found = lookup(our_loose, their_loose)
+    found = found if found[new].notna().all() else lookup(ours, theirs)
+    codes, spellings = pd.factorize(np.where(new & found.notna(), found, names), sort=True)
+    return pd.Categorical.from_codes(np.append(codes, -1)[category.codes], pd.Index(spellings, dtype=object))
+
+
+def _spelling_keys(names: pd.Index) -> tuple[pd.Series, pd.Series]:
+    """What is left of each name without a number's padding, and then also without its case and a full stop."""
+    keys = pd.Series(names, dtype="string[pyarrow]").str.replace(r"^(-?)0*(\d+)(?:[.,]0{1,2})?$", r"\1\2", regex=True)
+    lower = keys.str.lower()
+    keys = keys.mask(lower == "true", "1").mask(lower == "false", "0")
+    return keys.astype(object), keys.str.lower().str.removesuffix(".").astype(object)
+
+
 def canonical(column: pd.Series) -> Any:
     """A typed column's values as floats, categories or text.
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from harness.errors import UserError
-from harness.tables import parsing
+from harness.tables import dates, parsing
 from harness.tables.columns import TEXT, as_category, is_untyped, quoted, spell
 from harness.tables.options import TableOptions
 
@@ -30,6 +30,8 @@ class _Cells:
 
     name: str
     column: pd.Series
+    #: Whether a role, such as that of the weights, leaves it no other kind.
+    bound: bool
 
     @cached_property
     def category(self) -> pd.Categorical:
@@ -84,6 +86,11 @@ class _Cells:
         full[np.flatnonzero(self._filled)] = parsed
         return full[self.category.codes]
 
+    @property
+    def other_kind(self) -> str:
+        """The end of a remedy, which offers to read the column as categories where that would help."""
+        return "." if self.bound else f", or give the column's kind: --kinds '{self.name}=category'."
+
     def refuse(self, problem: str, bad: np.ndarray, remedy: str) -> UserError:
         row = np.flatnonzero(self.spread(bad.astype(float)) == 1)[0]
         place = self.column.index[row] if self.column.index.dtype.kind == "i" else row
@@ -99,7 +106,7 @@ def assign_kinds(
     the training rows comes before that.
     """
     known = known or Reading()
-    pending, done, shown = {}, {}, set()
+    pending, done, shown, formats = {}, {}, set(), {}
     for i, (name, dtype) in enumerate(frame.dtypes.items()):
         wanted = options.kinds.get(name)
         settled = dtype.kind in {"numeric": "biufm", "date": "M"}.get(wanted or "", "")
@@ -109,22 +116,24 @@ def assign_kinds(
         if wanted in (None, "numeric") and options.decimal != "," and (plain := parsing.plain(column)):
             done[i] = plain[0]
             shown |= {"."} if plain[1] else set()
+        elif wanted in (None, "date") and not options.date_format and (iso := dates.plain(column)) is not None:
+            done[i], formats[str(name)] = iso, dates.ISO
         else:
-            pending[i] = _Cells(str(name), column)
+            pending[i] = _Cells(str(name), column, name in (options.target, options.time, options.weight))
     if not pending and not done:
         return frame, [], Reading()
 
     doubts: dict[str, list[str]] = {}
     kinds = {i: options.kinds.get(frame.columns[i]) or _guess(cells, doubts) for i, cells in pending.items()}
     shown |= {cells.marks[0] for i, cells in pending.items() if kinds[i] == "numeric" and len(cells.marks) == 1}
-    shown, formats = shown or set(known.decimal or ""), {}
+    shown = shown or set(known.decimal or "")
     columns: dict[int, Any] = {i: column.array for i, (_, column) in enumerate(frame.items())} | done
     for i, cells in pending.items():
         if kinds[i] == "numeric":
             columns[i] = cells.spread(_numbers(cells, options.decimal, shown, usual_decimal))
         elif kinds[i] == "date":
-            formats[cells.name], dates = _dates(cells, options.date_format, known.dates.get(cells.name, ""))
-            columns[i] = cells.spread(dates)
+            formats[cells.name], days = _dates(cells, options.date_format, known.dates.get(cells.name, ""))
+            columns[i] = cells.spread(days)
         else:
             columns[i] = cells.category if kinds[i] == "category" else cells.category.astype(TEXT)
     notes = [f"Read as categories, {why}: {quoted(names)}." for why, names in doubts.items()]
@@ -140,7 +149,7 @@ def _guess(cells: _Cells, doubts: dict[str, list[str]]) -> str:
     values = cells.values
     if cells.is_boolean or cells.durations is not None:
         return "numeric"
-    if parsing.like_dates(values).mean() >= 0.8:
+    if dates.like_dates(values).mean() >= 0.8:
         return "date"
     alike = parsing.like_numbers(values)
     if alike.any() or values.str.contains("[0-9][eE]").any():
@@ -168,8 +177,8 @@ def _numbers(cells: _Cells, given: str | None, shown: set[str], usual: str | Non
     marks = [given] if given else cells.marks
     if not marks or marks[0] not in cells.marks:
         bad = np.isnan(cells.readings[given or min(".,", key=lambda mark: np.isnan(cells.readings[mark]).sum())])
-        remedy = f"Correct or empty such cells, or give the column's kind: --kinds '{cells.name}=category'."
-        raise cells.refuse("holds numbers, but also", bad, remedy)
+        problem = "must hold numbers, but has" if bad.all() and cells.bound else "holds numbers, but also"
+        raise cells.refuse(problem, bad, f"Correct or empty such cells{cells.other_kind}")
     if len(marks) == 2 and (differ := cells.readings["."] != cells.readings[","]).any():
         if len(shown) == 1:
             marks = list(shown)
@@ -186,15 +195,15 @@ def _dates(cells: _Cells, given: str | None, known: str) -> tuple[str, np.ndarra
     """A column's date format and its dates. Of two formats, the one that begins as the `known` one does is taken."""
     if cells.values.empty:
         return "", np.array([], dtype="datetime64[us]")
-    found = parsing.dates(cells.values, given)
-    found = {form: dates for form, dates in found.items() if form[:2] == known[:2]} or found
+    found = dates.readings(cells.values, given)
+    found = {form: days for form, days in found.items() if form[:2] == known[:2]} or found
     readings = list(found.values())
-    remedy = f"Give a format such as --date-format %d/%m/%Y, or the column's kind: --kinds '{cells.name}=category'."
+    remedy = f"Give a format such as --date-format %d/%m/%Y{cells.other_kind}"
     if len(readings) > 1:
         raise cells.refuse("holds dates that can be read two ways, such as", readings[0] != readings[1], remedy)
     if not readings:
-        odd = ~parsing.like_dates(cells.values)
-        if odd.any():
+        odd = ~dates.like_dates(cells.values)
+        if odd.any() and not odd.all():
             raise cells.refuse("holds dates, but also", odd, f"Correct or empty such cells. {remedy}")
         raise UserError(f"No one format fits the dates in column {cells.name!r} ({quoted(cells.values, 3)}). {remedy}")
     return next(iter(found.items()))

@@ -63,6 +63,11 @@ class TableOptions:
         """The target, and the columns that say how rows are split and weighed."""
         return tuple(name for option in ("target", *ROLES) if (name := getattr(self, option)) is not None)
 
+    @property
+    def kept(self) -> tuple[str, ...]:
+        """The columns that stay features even if they look like ids."""
+        return (*self.kinds, self.time) if self.time else tuple(self.kinds)
+
     def within(self, columns: Collection[str]) -> "TableOptions":
         """A copy without the roles and dropped columns that are not among `columns`."""
         absent: dict[str, Any] = {option: None for option in ROLES if getattr(self, option) not in columns}

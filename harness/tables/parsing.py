@@ -1,8 +1,4 @@
-"""Reads numbers and dates as people write them. Except for `plain`, functions take distinct strings."""
-
-import re
-import warnings
-from datetime import datetime
+"""Reads numbers and spans of time as people write them. Except for `plain`, functions take distinct strings."""
 
 import numpy as np
 import pandas as pd
@@ -16,18 +12,6 @@ GAPS = frozenset(
 )
 _SPACES = " \u00a0\u202f\u2009"
 _CURRENCY = "[$€£¥₹]"
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_DAYS = [
-    *(mark.join([*order, year]) for mark in "/.-" for order in (("%d", "%m"), ("%m", "%d")) for year in ("%Y", "%y")),
-    *(day.replace("%b", month) for day in ("%d %b %Y", "%b %d, %Y", "%b %d %Y", "%d-%b-%Y") for month in ("%b", "%B")),
-    "%d-%b-%y",
-]
-#: These are tried only on a column that is known to hold dates.
-_MONTHS = ("%m.%Y", "%m/%Y", "%m-%Y", "%b %Y", "%B %Y", "%b-%Y", "%b-%y")
-_DATE = (
-    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
-    r"|\d\d?[ -][A-Za-z]{3,9}[ -](?:\d{4}|\d\d)|[A-Za-z]{3,9} \d\d?,? \d{4})(?:[T ]\d\d?:\d\d.*)?"
-)
 _DURATION = r"-?\d+ days?|(?:-?\d+ days?,? \+?)?\d+:\d\d:\d\d(?:\.\d+)?|P(?:\d+D)?T(?:[\d.]+[HMS])+"
 
 
@@ -81,51 +65,9 @@ def like_numbers(values: pd.Series) -> np.ndarray:
     return matches(values, rf"(?:{prefix})[{digits}][{digits}.．,:'{_SPACES}]*\D{{0,8}}")
 
 
-def like_dates(values: pd.Series) -> np.ndarray:
-    """Which strings have the shape of a date."""
-    return matches(values, _DATE)
-
-
 def durations(values: pd.Series) -> np.ndarray | None:
     """The strings as numbers of days, if all are spans of time such as `2 days 03:04:05`, `3:04:05` or `PT3H`."""
     if values.empty or not matches(values[:1], _DURATION).all() or not matches(values, _DURATION).all():
         return None
     days = pd.to_timedelta(values.astype(object), errors="coerce") / pd.Timedelta(days=1)
     return None if days.isna().any() else days.to_numpy(np.float64)
-
-
-def like_serial_dates(numbers: np.ndarray) -> bool:
-    """Whether all the numbers could be a spreadsheet's counts of days, for the years 1982 to 2050."""
-    return bool(len(numbers)) and bool(((numbers >= 30_000) & (numbers <= 55_000)).all())
-
-
-def dates(values: pd.Series, given: str | None) -> dict[str, np.ndarray]:
-    """Every distinct way to read all the strings as dates, by its format. More than one means they are ambiguous."""
-    if given and (reading := _dates(values, given)) is not None:
-        return {given: reading}
-    if like_serial_dates(days := numbers(values, ".")):
-        return {"serial": np.datetime64("1899-12-30", "us") + np.round(days * 86_400).astype("timedelta64[s]")}
-    year_first = re.match(r"\d{4}", values.iloc[0])
-    readings: dict[str, np.ndarray] = {}
-    for form in ["ISO8601"] if year_first else [*(day + clock for day in _DAYS for clock in _CLOCKS), *_MONTHS]:
-        reading = _dates(values, form) if _dates(values[:1], form) is not None else None
-        if reading is not None and not any(np.array_equal(reading, other) for other in readings.values()):
-            readings[form] = reading
-    return readings
-
-
-def _dates(values: pd.Series, form: str) -> np.ndarray | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            found = pd.to_datetime(values.astype(object), format=form, utc=True, errors="coerce")
-        reading = found.to_numpy("datetime64[us]").copy()
-        # pandas 2 reads only the years 1678 to 2261, and 9999-12-31 is a common way to say "never".
-        for place in np.flatnonzero(found.isna()):
-            text = values.iloc[place]
-            date = (
-                datetime.fromisoformat(text.replace("/", "-")) if form == "ISO8601" else datetime.strptime(text, form)
-            )
-            reading[place] = date.replace(tzinfo=None)
-    except ValueError:
-        return None
-    return reading

@@ -49,6 +49,13 @@ class RawTable:
         return frame.astype({name: object for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.StringDtype)})
 
 
+def of_frame(frame: pd.DataFrame, wanted: Collection[str]) -> RawTable:
+    """A table from Python's memory. A level of its index becomes a column if it is `wanted` as one."""
+    frame = frame.rename(columns=str)
+    levels = [name for name in frame.index.names if name in wanted and name not in frame.columns]
+    return RawTable(frame.reset_index(levels) if levels else frame)
+
+
 def stem(path: Path) -> str:
     """A file's name without its format and compression: `sales` for `sales.csv.gz`."""
     return _unpacked(path).stem

@@ -43,7 +43,7 @@ def test_the_kind_of_a_target(labels, options, kind):
         (np.repeat([3, 4, 5, 6, 7, 8], [3, 15, 60, 80, 25, 4]), {}, "Give --task classification or --task regression"),
         ([0.5, 1.5, 2.25] * 9, {}, "could be classes or amounts"),
         ([*AMOUNTS, "about 5"], {}, "holds numbers, but also 'about 5' in data row 61. Correct or empty such cells.$"),
-        (["a", "b"] * 9, {"task": "regression"}, "but also 'a'"),
+        (["a", "b"] * 9, {"task": "regression"}, "must hold numbers, but has 'a'"),
         ([*AMOUNTS, np.inf], {}, "holds inf"),
         ([4] * 9, {"task": "regression"}, "nothing to learn"),
         (AMOUNTS, {"task": "regression", "positive": "1"}, "no positive class"),
@@ -67,6 +67,10 @@ def test_amounts_as_people_save_them_give_the_clean_files_result():
     task = sources.load("t.csv", TableOptions(target="y"))
     assert task.y.tolist() == AMOUNTS.tolist() and task.X["x"].max() == 6.5
     assert any("total of the others" in note for note in task.notes)
+
+
+def test_a_last_amount_that_a_few_others_add_up_to_is_kept():
+    assert len(load([0] * 30 + [1, 1, 2], task="regression").y) == 33
 
 
 def test_the_constant_suits_the_metric_and_the_weights():

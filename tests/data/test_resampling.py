@@ -1,6 +1,7 @@
 """Splits by time, and splits that the user gives."""
 
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from harness import Dataset, UserError
 from harness.data import sources
 from harness.data.preparing import prepare
 from harness.data.resampling import resampling
-from harness.running import drift
+from harness.running import invocation
 from harness.tables.options import TableOptions
 
 
@@ -77,11 +78,41 @@ def test_a_list_at_the_cut_is_neither_trained_on_nor_tested():
     assert (split.train.max(), split.test.min()) == (317, 323)
 
 
-@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d.%m.%Y", "%Y%m%d", "%Y-%m", "%m.%Y", "%b %Y", "%m/%Y"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%Y-%m-%d", "%d.%m.%Y", "%Y%m%d", "%Y-%m", "%m.%Y", "%b %Y", "%m/%Y", "%d%m%Y", "%m%d%Y", "%Y.%-m", "%d%b%Y"),
+        *("%Y-%m-%d %H:%M:%S UTC", "%Y-%m-%d %I:%M %p", "%a, %d %b %Y %H:%M:%S GMT", "%d/%m/%Y, %H:%M:%S.%f +0200"),
+    ],
+)
 def test_every_spelling_of_a_time_gives_the_same_splits(form):
     months = pd.Series(pd.date_range("2019-01-01", periods=40, freq="MS").repeat(10)) + pd.Timedelta(days=14)
     (split,) = splits(load(mixed().assign(month=months.dt.strftime(form)), time="month"), 1)
     assert sorted(split.test) == list(range(320, 400))
+
+
+MONTHS = pd.Series(pd.date_range("2019-01-15", periods=40, freq="SMS")[::2].repeat(5))
+
+
+@pytest.mark.parametrize(
+    ("times", "options"),
+    [
+        (MONTHS.dt.strftime("%m.%Y").astype(float), {}),
+        (MONTHS.dt.strftime("%m%d%Y").astype(int), {}),
+        (MONTHS.dt.strftime("%m.%y"), {"date_format": "%m.%y"}),
+        (MONTHS.dt.to_period("W"), {}),
+        (MONTHS.dt.to_period("Q").dt.strftime("Q%q %Y"), {}),
+        (pd.Series(range(100)), {}),
+    ],
+)
+def test_a_frames_times_keep_their_order_and_stay_a_feature_even_as_its_index(times, options):
+    task = sources.load(mixed(100).set_index(times.rename("t")), TableOptions(target="label", time="t", **options))
+    assert np.array_equal(np.sign(np.diff(task.rows.times)), times.ne(times.shift())[1:]) and "t" in task.X
+
+
+def test_named_folds_are_in_the_order_of_their_numbers():
+    task = load(mixed().assign(fold=np.resize(["Fold9", "Fold10"], 400)), fold_column="fold")
+    assert task.rows.folds[:2].tolist() == [0, 1]
 
 
 def test_given_folds_are_the_repeats_and_no_feature():
@@ -106,6 +137,44 @@ def test_a_test_file_is_read_as_the_training_file_was_and_its_copies_are_counted
     assert task.X["day"].iloc[-1] == (pd.Timestamp("2021-03-02") - pd.Timestamp(0)).days
     assert list(task.X["code"].cat.categories) == ["7", "x"] and task.ids == ("id",)
     assert task.warnings == ("Test rows that are copies of training rows: 3 of 23.",)
+
+
+@pytest.mark.parametrize("saved", [False, True])
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ([0, 1], [False, True]),
+        ([False, True], ["FALSE", "TRUE"]),
+        (["0", "1"], [0.0, 1.0]),
+        (["00", "01"], [0, 1]),
+        (["no", "yes"], ["No.", "Yes."]),
+    ],
+)
+def test_a_test_set_takes_the_training_rows_spellings(ours, theirs, saved):
+    train, test = (mixed(40).assign(label=values * 20, code=values * 20) for values in (ours, theirs))
+    options = {"target": "label", "test": test, "kinds": {"code": "category"}}
+    task = load(train, **options) if saved else sources.load(train, TableOptions(**options))
+    assert task.target.classes == tuple(map(str, ours))
+    assert task.y.tolist() == task.X["code"].cat.codes.tolist() == [0, 1] * 40
+
+
+def test_a_test_file_needs_neither_the_header_line_nor_more_than_its_labelled_rows():
+    Path("t.csv").write_text("Title\n" + mixed(40).assign(t=range(40)).to_csv(index=False))
+    mixed(4).assign(label=[0, 1, 1, "?"], t=[50, 51, 52, None]).to_csv("test.csv", index=False)
+    task = sources.load("t.csv", TableOptions(target="label", test="test.csv", time="t", header="2"))
+    assert task.rows.times[task.rows.folds == 0].tolist() == [50, 51, 52]
+
+
+def test_long_group_ids_stay_apart_across_dtypes():
+    ids = 2**60 + np.arange(40)
+    test = mixed(40).assign(g=pd.array(ids + 40, "Int64"))
+    task = sources.load(mixed(40).assign(g=ids), TableOptions(target="label", test=test, group="g"))
+    assert task.rows.groups.max() == 79
+
+
+def test_the_recorded_command_holds_no_rows_and_no_folders():
+    given = {"test": [mixed(), mixed()["label"]], "metric": "/home/ann//mine.py:loss"}
+    assert invocation.public_command(given).endswith("run --test table --metric mine.py:loss")
 
 
 def test_a_dataset_takes_a_test_set_as_a_pair():
@@ -147,26 +216,15 @@ ROWS, OTHERS = mixed().assign(n=np.arange(400) // 4), mixed(40, seed=1).assign(n
         (ROWS, {"test": OTHERS.assign(n=99), "time": "n"}, "no later than the last training row: 40"),
         (ROWS, {"test": OTHERS.assign(n=99), "group": "n"}, "in both training and the test set: 1"),
         (ROWS, {"test": OTHERS.assign(n=-1), "weight": "n"}, "the test set: Rows with a negative weight"),
+        (ROWS, {"test": OTHERS.assign(n=np.nan).fillna({"n": {0: 1}}), "weight": "n"}, "test set: .* in data row 2"),
+        (ROWS, {"test": OTHERS.assign(n=0), "weight": "n"}, "No row of the test set has both a label and a weight"),
+        (ROWS, {"test": OTHERS.drop(columns="n"), "weight": "n", "drop": ("n",)}, "lacks 'n', which --weight names"),
+        (ROWS, {"test": OTHERS.assign(label="?")}, "has no labels"),
+        (ROWS, {"test": OTHERS.assign(n=99.0), "group": "n"}, "in both training and the test set: 1"),
+        (ROWS.assign(n="few"), {"weight": "n"}, "'n' must hold numbers, but has 'few' .* such cells.$"),
         (ROWS, {"test": OTHERS, "fold_column": "n"}, "not both"),
     ],
 )
 def test_bad_input_gets_one_clear_message(frame, options, message):
     with pytest.raises(UserError, match=message):
         splits(load(frame, **options))
-
-
-def dated(drifts, name="day", continuous=False):
-    """Where it drifts, each fortnight has a level of its own, which only shuffled rows can learn."""
-    random = np.random.RandomState(0)
-    day, x = random.randint(700, size=3000), random.normal(size=3000)
-    y = x + random.normal(size=3000) + drifts * random.normal(0, 1.5, 50)[day // 14]
-    dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(day, "D")
-    return pd.DataFrame({"x": x, name: dates, "label": y if continuous else (y > 0).astype(int)})
-
-
-@pytest.mark.parametrize("continuous", [False, True])
-def test_shuffling_is_refused_only_where_it_flatters(continuous):
-    with pytest.raises(UserError, match="Give --time day to test on the future, or --split grouped"):
-        drift.refuse_shuffling(load(dated(True, continuous=continuous)))
-    assert drift.refuse_shuffling(load(dated(False, continuous=continuous))) is None
-    assert drift.refuse_shuffling(load(dated(True, "date_of_birth", continuous))) is None

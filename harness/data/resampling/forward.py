@@ -1,7 +1,6 @@
 """Trains on the past and tests on the next stretch of time."""
 
-import itertools
-from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -27,21 +26,25 @@ class Forward(Resampling):
         wanted = super().repeats(asked)
         for repeat in range(wanted):
             try:
-                split = self.split(repeat)
+                train = self._sides(repeat)[0]
             except UserError:
                 if not repeat:
                     raise
                 return repeat
-            if repeat and len(split.train) < _LEAST_TRAINING:
+            if repeat and train.sum() < _LEAST_TRAINING:
                 return repeat
         return wanted
 
     def split(self, repeat: int) -> Split:
+        return shuffled(*self._sides(repeat))
+
+    def _sides(self, repeat: int) -> tuple[np.ndarray, np.ndarray, np.random.RandomState]:
+        """Which rows a repeat trains on and tests, and the generator that goes on to shuffle them."""
         task, times = self.task, self.task.rows.times
         assert times is not None
-        if not (stretch := next(itertools.islice(self._stretches(times), repeat, None), None)):
+        if repeat >= len(self._stretches):
             raise UserError(f"{task.name}: All rows have the same time, so there is no past to train on.")
-        random = np.random.RandomState([self.seed, repeat])
+        stretch, random = self._stretches[repeat], np.random.RandomState([self.seed, repeat])
         train, test = times < stretch[0], (times >= stretch[0]) & (times <= stretch[1])
         if task.rows.groups is not None:
             train, test = self._with_whole_groups(task.rows.groups, train, test, random)
@@ -55,16 +58,20 @@ class Forward(Resampling):
                 f"{task.name}: These classes occur only in the latest rows, and so cannot be learnt from the past: "
                 f"{quoted(unseen)}. Remove their rows, or give a smaller --test-size."
             )
-        return shuffled(train, test, random)
+        return train, test, random
 
-    def _stretches(self, times: np.ndarray) -> Iterator[tuple[float, float]]:
+    @cached_property
+    def _stretches(self) -> list[tuple[float, float]]:
         """The first and last time of each test stretch, from the latest back."""
-        moments, counts = np.unique(times, return_counts=True)
-        rows_until, last = np.cumsum(counts), len(moments) - 1
+        moments, counts = np.unique(np.asarray(self.task.rows.times), return_counts=True)
+        rows_until, last, stretches = np.cumsum(counts), len(moments) - 1, []
         while last:
-            before = int(np.abs(rows_until[:last] - (1 - self.test_size) * rows_until[last]).argmin())
-            yield moments[before + 1], moments[last]
+            wanted = (1 - self.test_size) * rows_until[last]
+            below = min(max(int(rows_until.searchsorted(int(wanted))) - 1, 0), last - 1)
+            before = below + int(np.abs(rows_until[below : min(below + 3, last)] - wanted).argmin())
+            stretches.append((moments[before + 1], moments[last]))
             last = before
+        return stretches
 
     def _with_whole_groups(
         self, groups: np.ndarray, past: np.ndarray, stretch: np.ndarray, random: np.random.RandomState

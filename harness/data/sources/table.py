@@ -39,7 +39,7 @@ class Frame(Source):
         return isinstance(self.given, pd.DataFrame)
 
     def tasks(self, options: TableOptions, name: str | None = None) -> Iterator[Task]:
-        table = reading.RawTable(self.given.rename(columns=str))
+        table = reading.of_frame(self.given, options.columns)
         yield from_table.to_task(name or "table", table, options, "DataFrame")
 
 

@@ -17,6 +17,8 @@ from harness.tables.options import TableOptions
 
 #: Frameworks hold the target in 32-bit floats.
 _LARGEST = 1e30
+#: Among fewer amounts than this, the last may be the sum of the others by chance.
+_LEAST_ADDED = 5
 _NO_OPTIONS = TableOptions()
 
 
@@ -87,7 +89,7 @@ def is_continuous(labels: pd.Series, positive: Any, task: str | None) -> bool:
 def labelled(labels: pd.Series) -> tuple[np.ndarray, bool]:
     """Which rows have an amount, and whether the last one is left out for being the total of the others."""
     readings, filled = _readings(labels)
-    if filled.sum() < 4:
+    if np.count_nonzero(np.nan_to_num(readings).any(axis=0)) <= _LEAST_ADDED:
         return filled, False
     last, others = readings[:, filled][:, -1], readings[:, filled][:, :-1]
     total = (np.isclose(last, others.sum(axis=1), rtol=1e-4, atol=0) & (abs(last) > abs(others).max(axis=1))).any()
@@ -105,10 +107,8 @@ def parsed(
     name = str(labels.name or "target")
     if labels.dtype.kind in "mM":
         raise UserError("The target holds dates or spans of time. Convert it to numbers, such as days.")
-    try:
-        typed = assign_kinds(labels.to_frame(name), replace(options, kinds={name: "numeric"}), usual_decimal, known)[0]
-    except UserError as error:
-        raise UserError(str(error).partition(", or give the column's kind")[0].rstrip(".") + ".") from None
+    options = replace(options, target=name, kinds={name: "numeric"})
+    typed = assign_kinds(labels.to_frame(name), options, usual_decimal, known)[0]
     values = typed[name].to_numpy(np.float64, na_value=np.nan)
     if (huge := np.abs(values) > _LARGEST).any():
         raise UserError(f"The target holds {values[huge][0]:g}, and the limit is ±{_LARGEST:g}. Correct such cells.")
