@@ -90,7 +90,7 @@ def info_of(task: Task, splits: list[Split]) -> DatasetInfo:
 def one_draw(name: str, rows: int, draw: int) -> tuple[DatasetInfo, dict, dict]:
     """One drawn dataset's description, each learner's scores by repeat, and its scores on rows outside the draw."""
     threadpool_limits(1)
-    whole, random = population(name), np.random.RandomState([rows, draw])
+    whole, random = population(name), np.random.RandomState([rows, draw, 1])
     groups = np.arange(len(whole.y)) if whole.rows.lists is None else whole.rows.lists
     place = random.permutation(groups.max() + 1)[groups]
     ordered = np.argsort(place, kind="stable")
@@ -168,4 +168,4 @@ def main(count: int, folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        main(int(sys.argv[1]) if sys.argv[1:] else 300, Path(sys.argv[2] if sys.argv[2:] else temporary))
+        main(int(sys.argv[1]) if sys.argv[1:] else 200, Path(sys.argv[2] if sys.argv[2:] else temporary))

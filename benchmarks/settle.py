@@ -118,6 +118,7 @@ def one_draw(name: str, draw: int) -> list[dict]:
     stops = settling.replay(meta, name, 240, (job for own in jobs.values() for job in own.values())).stops
     boards = {
         "five repeats": standings.board(meta, name, 240, jobs, {}),
+        "two repeats": standings.board(meta, name, 240, {one: {0: own[0], 1: own[1]} for one, own in jobs.items()}, {}),
         "--settle": standings.board(meta, name, 240, jobs, {stop.adapter: stop for stop in stops}),
     }
     found = [
@@ -127,7 +128,8 @@ def one_draw(name: str, draw: int) -> list[dict]:
     # The rule of results format 1: a Nadeau-Bengio interval that excludes zero, uncorrected for the number of rows.
     old = standings.board(meta, name, 240, jobs_on(independent, by_rows=False), {})
     verdicts = {name: "behind" * (pair.difference.p_value < 0.05) for name, pair in old.against_leader.items()}
-    return [outcome("Nadeau-Bengio, five repeats", old, verdicts), *found]
+    corrected = {name: pair.verdict for name, pair in old.against_leader.items()}
+    return [outcome("Nadeau-Bengio", old, verdicts), outcome("Nadeau-Bengio, corrected", old, corrected), *found]
 
 
 def main(count: int) -> None:

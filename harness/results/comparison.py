@@ -79,14 +79,15 @@ class Comparison:
         unfinished = (run for run in (self.before, self.after) if not run.finished)
         relative = dict.fromkeys(one.label for one in map(self._metric, self._rows) if one.relative)
         share = f" (in {', '.join(relative)}, {100 * self.margin:g}% of the score before)" if relative else ""
+        tested = self.rows["p_value"].count()
+        holm = f", with Holm's correction for the {counted(tested, 'row')} rerun" if tested > 1 else ""
         yield Section(
             "Method",
             notes=[
                 *(f"{run.folder.name} is unfinished: {len(run.jobs)} of {run.planned} jobs." for run in unfinished),
                 "Differences are paired by split, ± half a 95% interval. Better or worse needs a change above "
-                f"{self.margin:g}{share} and a test at 5%, with Holm's correction for the "
-                f"{counted(self.rows['p_value'].count(), 'row')} rerun. Too noisy means that a change as small as "
-                "that would not show.",
+                f"{self.margin:g}{share} and a test at 5%{holm}. Too noisy means that a change as small as that would "
+                "not show.",
             ],
         )
 

@@ -13,7 +13,7 @@ from harness.scoring.jackknife import BLOCKS
 
 ALPHA = 0.05
 #: The correlation between the scores on two disjoint test sets, which comes from their shared training rows.
-SHARED_TRAINING = 0.1
+SHARED_TRAINING = 0.07
 #: The ratios of the noise between fits to the noise of the test rows that are weighed, evenly spaced in their logs.
 _RATIOS = np.geomspace(0.01, 1e5, 160)
 
@@ -117,7 +117,8 @@ def estimate(sample: Sample, design: Design, step: float = 0.0) -> Estimate:
         if variance := max(float(by_split.mean()), step**2 / 6):
             repeats = np.asarray(design.repeats)[known]
             freedom = (blocks - 1).mean() * len(set(repeats % design.parts if design.parts else repeats))
-            return _from_rows(values, variance, freedom, repeats, design)
+            prior = _prior(np.maximum(by_split, variance / 100), blocks.mean(), design.rows)
+            return _from_rows(values, variance, freedom, prior, repeats, design)
         if not np.ptp(values):
             return Estimate(float(values[0]), len(values), np.zeros(1), np.ones(1), math.inf, lambda _: 0.0)
     return _from_splits(values, design.test_to_train, step * values.any())
@@ -135,13 +136,14 @@ def _from_splits(values: np.ndarray, test_to_train: float, step: float) -> Estim
     return Estimate(mean, count, np.sqrt([variance_with(count)]), np.ones(1), count - 1, variance_with)
 
 
-def _from_rows(values: np.ndarray, variance: float, freedom: float, repeats: np.ndarray, design: Design) -> Estimate:
+def _from_rows(
+    values: np.ndarray, variance: float, freedom: float, prior: np.ndarray, repeats: np.ndarray, design: Design
+) -> Estimate:
     """The estimate whose error has the test rows' `variance`, and as much noise between fits as the values suggest."""
     count = len(values)
     # Repeats on one and the same test set differ by their fits alone.
     between = variance * (_RATIOS**2 + (1 - design.correlation) * (design.parts != 1))
-    fit = -(count - 1) / 2 * np.log(between) - count * values.var() / 2 / between + np.log(_prior(design.rows))
-    chances = special.softmax(fit)
+    chances = special.softmax(np.log(prior) + _log_likelihood(values, between))
     typical = _RATIOS[np.searchsorted(np.cumsum(chances), 0.5)]
 
     def variance_with(more: int) -> float:
@@ -152,14 +154,23 @@ def _from_rows(values: np.ndarray, variance: float, freedom: float, repeats: np.
     return Estimate(float(values.mean()), count, scales, chances[kept], freedom, variance_with)
 
 
-def _prior(rows: float) -> np.ndarray:
-    """The chance of each of the ratios before any score is seen.
+def _prior(variances: np.ndarray, blocks: float, rows: float) -> np.ndarray:
+    """The chance of each of the ratios, given each split's variance over its test rows but none of the scores.
 
-    Most fits are steadier than a test set, but the test set's noise shrinks with its size, and theirs need not.
+    Most fits are steadier than a test set. But a test set's noise shrinks with its size, and theirs need not. Erratic
+    fits also show in variances that differ from split to split by more than their few blocks explain.
     """
-    usual = _RATIOS * (1 + (_RATIOS / 0.75) ** 2 / 4) ** -2.5
+    steady = _RATIOS * (1 + (_RATIOS / 0.45) ** 2 / 4) ** -2.5
     erratic = (_RATIOS > 1) / (1 + (_RATIOS / max(2, math.sqrt(rows) / 8)) ** 4)
-    return 0.9 * usual / usual.sum() + 0.1 * erratic / erratic.sum()
+    scatter = 2 / (blocks - 1) + np.square([0.15, 0.9])
+    # Even variances do not rule erratic fits out.
+    chance = np.clip(special.softmax(np.log([0.8, 0.2]) + _log_likelihood(np.log(variances), scatter))[1], 0.1, 0.999)
+    return (1 - chance) * steady / steady.sum() + chance * erratic / erratic.sum()
+
+
+def _log_likelihood(values: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """How well each of the variances explains the values' spread about their mean."""
+    return -(len(values) - 1) / 2 * np.log(variances) - len(values) * values.var() / 2 / variances
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:

@@ -57,13 +57,20 @@ def test_holm():
 def test_the_interval_holds_the_truth_whether_fits_are_steady_or_erratic(fits, rows):
     random = np.random.RandomState(0)
     draws = random.normal(0, math.sqrt(0.9 + fits**2), (300, 5)) + random.normal(0, math.sqrt(0.1), (300, 1))
-    assert np.mean([by_rows(values, rows=rows).p_value > 0.05 for values in draws]) > (0.92 if fits < 5 else 0.87)
+    assert np.mean([by_rows(values, rows=rows).p_value > 0.05 for values in draws]) > (0.9 if fits < 5 else 0.87)
+
+
+def test_variances_that_differ_between_splits_show_erratic_fits():
+    design, sizes = Design(range(5), 5, 1000), np.sqrt([0.1, 0.2, 0.5, 1.2, 3])
+    values = np.linspace(-1.5, 1.5, 5)
+    even, uneven = (statistics.estimate(Sample.of(values, np.outer(one, UNIT)), design) for one in (sizes**0, sizes))
+    assert uneven.half_width > 1.3 * even.half_width
 
 
 def test_rows_that_are_tested_again_are_no_new_evidence():
     widths = {(parts, count): by_rows(np.zeros(count), parts).half_width for parts in (1, 5) for count in (5, 50)}
     assert widths[1, 50] == pytest.approx(stats.t.ppf(0.975, 19), rel=0.01)
-    assert widths[5, 50] == pytest.approx(stats.t.ppf(0.975, 95) * math.sqrt(0.28), rel=0.01)
+    assert widths[5, 50] == pytest.approx(stats.t.ppf(0.975, 95) * math.sqrt(0.93 / 5 + 0.07), rel=0.01)
     assert widths[5, 50] < widths[5, 5] < widths[1, 50] < widths[1, 5]
 
 

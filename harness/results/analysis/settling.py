@@ -3,7 +3,6 @@
 It is replayed from the first repeat every time, so it gives one answer in whatever order the jobs ended.
 """
 
-import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -12,6 +11,8 @@ from harness.results.analysis.standings import Board, Standing
 from harness.results.store.schema import JobRow, RunInfo, Status, Stop
 
 _MOST = "it had the most repeats allowed"
+#: An unclear row stops if it seems to need more than this many times the repeats that are left.
+_PATIENCE = 4
 
 
 class Progress(NamedTuple):
@@ -64,4 +65,5 @@ def _why(board: Board, row: Standing, most: int) -> str | None:
         return f"it is {pair.verdict}"
     if len(row.jobs) == most:
         return _MOST
-    return "more repeats would not settle it" if len(row.jobs) >= 2 and pair.more_repeats == math.inf else None
+    hopeless = len(row.jobs) >= 2 and pair.more_repeats > _PATIENCE * (most - len(row.jobs))
+    return "the repeats left would hardly settle it" if hopeless else None
