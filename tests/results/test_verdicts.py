@@ -121,7 +121,7 @@ def test_with_many_datasets_the_report_has_a_critical_difference_diagram(monkeyp
     monkeypatch.setattr("harness.results.report.page._panels", lambda *arguments: [])
     Path("out").mkdir()
     page = report.write(drawn({"a": 0.81, "b": 0.8}, datasets=10, repeats=1)).read_text()
-    assert "critical difference 0.62" in page and "Over tasks like these 10, a is best" in page
+    assert "critical difference 0.62" in page and "judged by these 10 datasets, a is best" in page
     assert cliques([1, 1.5, 2.2, 4], 1) == [(0, 1), (1, 2)]
 
 
@@ -137,10 +137,9 @@ def test_an_adapter_that_skips_a_dataset_stays_in_the_summary_and_gains_nothing_
 
 def test_the_answer_comes_first():
     truth = {"flaml": 0.8, "h2o": 0.7995, "logistic": 0.75, "rda": 0.7}
-    answer = " ".join(drawn(truth, 0.0002, seconds={"h2o": 2}).leaderboard().split("## ")[1].split())
-    assert answer == (
-        "The answer at 9 s On d0, flaml is best, with AUC 0.800±0.000. That is 0.050±0.000 better than logistic, the "
-        "best simple baseline. h2o is as good, and fits in 2.0 s instead of 9.0."
+    assert answer(drawn(truth, 0.0002, seconds={"h2o": 2})) == (
+        "The answer at 9 s On d0, flaml is best, with AUC 0.8001±0.0003. That is 0.0501±0.0003 better than logistic, "
+        "the best simple baseline. h2o is as good, and fits in 2.0 s instead of 9.0."
     )
 
 
@@ -149,3 +148,73 @@ def test_compare_calls_a_collapse_worse_from_few_repeats(repeats):
     before, same, after = (drawn({"a": auc}, repeats=repeats, seed=seed) for seed, auc in enumerate((0.8, 0.8, 0.6)))
     assert harness.compare(before, after).rows["verdict"].item() == "worse"
     assert harness.compare(before, same).status == (3 if repeats == 1 else 0)
+
+
+def answer(run, **options):
+    return " ".join(run.leaderboard(**options).split("## ")[1].split())
+
+
+def without_scores(run, status, chosen):
+    for job in filter(chosen, run.jobs):
+        job.status, job.scores, job.jackknife = status, {}, ""
+    return run
+
+
+def test_a_gain_over_the_baseline_is_claimed_only_if_it_is_shown():
+    close = {"flaml": 0.8002, "logistic": 0.8, "rda": 0.7999}
+    assert "nothing that matters over logistic" in (tied := answer(drawn(close, 0.00005)))
+    assert "logistic and rda are as good." in tied
+    assert "is not certain" in answer(drawn({"flaml": 0.8, "logistic": 0.799}, repeats=1))
+
+
+def test_the_answer_across_datasets_names_who_is_as_good_and_quicker():
+    run = drawn({"a": 0.8005, "b": 0.8}, 0.0001, datasets=6, seconds={"b": 0.001})
+    assert "b is as good on every dataset, and fits in under 0.01 s instead of 9.0." in answer(run)
+
+
+def test_an_adapter_that_skips_a_dataset_is_not_tied_across_them():
+    run = drawn({"a": 0.8, "shy": 0.8}, 0.0001, datasets=2)
+    without_scores(run, Status.SKIPPED, lambda job: job.row == ("d0", 9.0, "shy"))
+    assert table(run, summary=True)["verdict"]["shy"] != "tied"
+
+
+def test_the_summary_owns_up_to_failures():
+    run = drawn({"a": 0.9, "b": 0.6, "broken": 0.9}, datasets=2)
+    without_scores(run, Status.ERROR, lambda job: job.adapter == "broken" or job.key == ("d0", "a", 9.0, 1))
+    assert table(run, summary=True)["verdict"]["broken"] == "failed"
+    assert "It had failures on d0." in answer(run) and "§ a failed on d0." in run.leaderboard()
+    assert "leads" not in answer(without_scores(run, Status.ERROR, lambda job: True))
+
+
+def test_one_failed_repeat_leaves_the_summary_its_intervals():
+    run = drawn({"a": 0.9, "b": 0.6}, datasets=2, repeats=1)
+    without_scores(run, Status.ERROR, lambda job: job.row == ("d0", 9.0, "b"))
+    assert table(run, summary=True)["mean_rank_low"].notna().all()
+
+
+def test_a_run_of_one_real_dataset_and_many_simulations_has_an_answer():
+    run = drawn({"a": 0.9, "b": 0.6}, datasets=6, repeats=1)
+    for info in list(run.meta.datasets.values())[1:]:
+        info.simulated = True
+    assert "On d0, a is best" in answer(run)
+
+
+@pytest.mark.parametrize(("margin", "verdict"), [(0.00001, "unclear"), (0.002, "tied")])
+def test_two_perfect_scores_are_tied_only_if_a_row_weighs_less_than_the_margin(margin, verdict):
+    rows = table(drawn({"a": 1, "b": 1}, noise=0), margin=margin)
+    assert rows["verdict"]["b"] == verdict and rows["auc_ci"]["a"] > 0
+    assert table(drawn({"a": 0.8, "b": 0.8}, noise=0), margin=margin)["verdict"]["b"] == "tied"
+
+
+def test_a_settled_run_that_is_judged_anew_contradicts_nothing():
+    run = settled(drawn({"best": 0.8, "close": 0.788, "c": 0.5, "d": 0.5}))
+    assert "as each is behind" in run.leaderboard() and "differ from the verdicts" in run.leaderboard(margin=0.05)
+    next(job for job in run.jobs if job.adapter == "c").scores["auc"] = 0.99
+    assert table(run)["verdict"]["c"] == "unclear"
+    assert "best leads" in answer(run) and "c scores better where both ran, but stopped after 1 repeat." in answer(run)
+
+
+def test_given_folds_are_not_blamed_on_the_number_of_rows():
+    run = drawn({"a": 0.8, "b": 0.8})
+    run.meta.datasets["d0"].most_repeats = 5
+    assert "(needs more data than its 5 possible splits)" in answer(run)

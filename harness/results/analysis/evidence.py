@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from harness.results.store.schema import DatasetInfo
 from harness.scoring import jackknife
 from harness.scoring.statistics import SHARED_TRAINING, Design, Estimate, Sample, estimate
@@ -32,13 +34,24 @@ def on_new_data(info: DatasetInfo, repeats: Sequence[int]) -> Design:
     return replace(design, correlation=SHARED_TRAINING, test_to_train=design.rows * len(repeats) / max(train, 1))
 
 
+def differ(first: Samples, second: Samples) -> bool:
+    """Whether any metric tells the two apart on any split that both have."""
+    return any((abs((first[name] - second[name]).values) > 0).any() for name in first.keys() & second.keys())
+
+
+def is_perfect(sample: Sample) -> bool:
+    """Whether a score that is 1 at best is 1 on every split. Any number of different models can share that."""
+    known = sample.values[~np.isnan(sample.values)]
+    return bool(len(known) and np.allclose(known, 1, rtol=0, atol=1e-9))
+
+
 def difference(first: Samples, second: Samples, metric: str, info: DatasetInfo, design: Design) -> Estimate:
     """One's score less the other's, paired by split.
 
     Two different models can agree on every test row by luck, so they differ by up to a row's worth for all one knows.
     """
     gap = first[metric] - second[metric]
-    if not any((abs((first[name] - second[name]).values) > 0).any() for name in first.keys() & second.keys()):
+    if not differ(first, second):
         return estimate(gap, design)
     agree = not info.metrics[metric].relative and not (abs(gap.moves) > 0).any()
     return estimate(gap, design, info.step(metric) or agree / design.rows)

@@ -39,7 +39,11 @@ class Standing:
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
-        return {metric: estimate(sample, self.design) for metric, sample in self.samples.items()}
+        """Each metric's mean. A perfect score may be off by a row's worth."""
+        return {
+            metric: estimate(sample, self.design, 1 / self.design.rows if evidence.is_perfect(sample) else 0.0)
+            for metric, sample in self.samples.items()
+        }
 
     @property
     def failed(self) -> list[JobRow]:
@@ -139,6 +143,14 @@ class Board:
         if row is other:
             return Pair(difference, "leader")
         size, margin, tie_chance = abs(difference.mean), self.margin_between(row, other), ALPHA / self.looks**0.75
+        if self._may_agree_by_luck(row, other, difference):
+            # No tie is shown until one of the rows that were tested weighs less than the margin.
+            totals = range(difference.repeats, self.info.most_repeats + 1)
+            enough = (
+                total for total in totals if margin * self.design.rows * min(total, self.info.parts or total) >= 1
+            )
+            if more := next(enough, math.inf) - difference.repeats:
+                return Pair(replace(difference, scales=np.full(1, np.nan)), "unclear", more)
         to_tie, to_part = difference.reach(tie_chance), difference.reach(self.alpha)
         if size + to_tie <= margin:
             return Pair(difference, "tied")
@@ -154,10 +166,20 @@ class Board:
         )
         return Pair(difference, "unclear", next(settling, math.inf))
 
+    def _may_agree_by_luck(self, row: Standing, other: Standing, difference: Estimate) -> bool:
+        """Whether two adapters have one and the same score, with no sign that they are one and the same model."""
+        if difference.mean or difference.half_width or self.info.main.relative:
+            return False
+        perfect = any(evidence.is_perfect(one.samples[self.metric]) for one in (row, other))
+        return perfect or evidence.differ(row.samples, other.samples)
+
     @cached_property
     def against_leader(self) -> dict[str, Pair]:
-        """How each adapter compares with the leader."""
-        return {one.adapter: self.pair(one, self.leader) for one in self.standings}
+        """How each adapter compares with the leader. One that had stopped must catch up before it can be ahead."""
+        pairs = {one.adapter: self.pair(one, self.leader) for one in self.standings}
+        for one in (one for one in self.standings if pairs[one.adapter].verdict == "ahead"):
+            pairs[one.adapter] = Pair(pairs[one.adapter].difference, "unclear", len(self.repeats) - len(one.jobs))
+        return pairs
 
 
 def jobs_by_row(run: StoredRun) -> dict[tuple[str, float, str], dict[int, JobRow]]:

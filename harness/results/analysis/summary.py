@@ -35,10 +35,12 @@ class Pooled:
     #: Its rank on each dataset.
     ranks: list[float]
     figures: dict[str, Figure]
-    #: "leader", "behind", "tied" or "unclear".
+    #: "leader", "behind", "tied", "unclear", or "failed" if none of its jobs gave a score.
     verdict: str
     #: The datasets that it is not ranked on, where it counts as a constant predictor.
     absent: list[str]
+    #: The datasets on which a job of it failed.
+    failing: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,11 @@ class Summary:
     @property
     def at_large(self) -> bool:
         return len(self.boards) >= MANY
+
+    def cost(self, adapter: str, column: str) -> float:
+        """The mean of an adapter's time over the datasets, or NaN if one of them lacks it."""
+        own = [one.cost(column) for board in self.boards for one in board.standings if one.adapter == adapter]
+        return sum(own) / len(own) if len(own) == len(self.boards) else math.nan
 
     @property
     def leader(self) -> Pooled:
@@ -105,20 +112,24 @@ def _summary(budget: float, boards: list[Board]) -> Summary:
 
     order = np.lexsort((-values["win_rate"], values["mean_rank"].round(9)))
     absent = [[board.dataset for board in boards if name in board.unranked] for name in names]
-    first = min(order, key=lambda place: bool(absent[place]))
+    by_adapter = list(zip(*fields, strict=True))
+    scoreless = [not any(job.ok for one in own for job in one.jobs) for own in by_adapter]
+    first = min(order, key=lambda place: (scoreless[place], bool(absent[place])))
     critical, friedman = _nemenyi(each.ranks) if len(boards) >= MANY else (math.nan, math.nan)
     rows = []
     for place in order:
         shared = [(one, field[place], field[first]) for one, field in zip(boards, fields, strict=True)]
-        shared = [(one, own, leader) for one, own, leader in shared if own.jobs and leader.jobs]
+        shared = [(one, own, leader) for one, own, leader in shared if own.jobs or leader.jobs]
         if len(boards) >= MANY:
             behind = friedman < ALPHA and values["mean_rank"][place] - values["mean_rank"][first] > critical
         else:
-            behind = _pooled_chance(shared) < ALPHA / max(2, len(names) - 1) / boards[0].looks ** 0.75
-        tied = bool(shared) and all(one.pair(own, leader).verdict == "tied" for one, own, leader in shared)
-        verdict = "leader" if place == first else "tied" if tied else "behind" if behind else "unclear"
+            behind = _pooled_chance(shared) < ALPHA / max(2, len(names) - 1) / max(one.looks for one in boards) ** 0.75
+        tied = all(own.jobs and leader.jobs and one.pair(own, leader).verdict == "tied" for one, own, leader in shared)
+        holds = {"leader": place == first, "failed": scoreless[place], "tied": tied, "behind": behind}
+        verdict = next((word for word in holds if holds[word]), "unclear")
+        failing = [board.dataset for board, own in zip(boards, by_adapter[place], strict=True) if own.failed]
         figures = {name: _figure(values[name][place], *bounds[name][:, place]) for name in FIGURES}
-        rows.append(Pooled(names[place], each.ranks[:, place].tolist(), figures, verdict, absent[place]))
+        rows.append(Pooled(names[place], each.ranks[:, place].tolist(), figures, verdict, absent[place], failing))
     return Summary(budget, boards, rows, critical, friedman)
 
 
@@ -192,6 +203,8 @@ def _other_rows(boards: list[Board], fields: list[list[Standing]], errors: list[
     random, outcomes = np.random.RandomState(0), []
     for board, field, own in zip(boards, fields, errors, strict=True):
         widths = np.array([board.difference(one, board.leader).half_width for one in field])
+        # One split of a stand-in has no interval. Next to the leader's noise, a constant's is small.
+        widths[np.isnan(widths)] = board.leader.estimates[board.metric].half_width
         if np.isnan(widths).any():
             return None
         shifts = random.normal(size=(_DRAWS, len(field), 1)) * widths[:, None] / -special.ndtri(ALPHA / 2)

@@ -4,7 +4,9 @@ import math
 
 from harness.results.analysis.standings import Board, Pair
 from harness.results.render import formats
+from harness.results.store.schema import MOST_REPEATS
 from harness.scoring.statistics import Estimate
+from harness.text import counted
 
 
 def digits(board: Board, metric: str) -> int:
@@ -16,16 +18,21 @@ def digits(board: Board, metric: str) -> int:
 def interval(estimate: Estimate, sign: str = "", digits: int = 3) -> str:
     if math.isnan(estimate.mean):
         return ""
+    # A narrow interval gets up to two more places, so that it does not pass for certainty.
+    digits = next((more for more in range(digits, digits + 3) if round(estimate.half_width, more)), digits)
     mean = f"{estimate.mean:{sign}z.{digits}f}"
     return mean if math.isnan(estimate.half_width) else f"{mean}±{estimate.half_width:.{digits}f}"
 
 
-def remedy(pair: Pair) -> str:
+def remedy(board: Board, pair: Pair) -> str:
     """What would settle an unclear pair."""
+    most = board.info.most_repeats
+    if most < MOST_REPEATS and not pair.difference.repeats + pair.more_repeats <= most:
+        return f"needs more data than its {counted(most, 'possible split')}"
     if math.isnan(pair.more_repeats):
         return "needs a second repeat"
     if math.isinf(pair.more_repeats):
-        return "too few rows for any number of repeats"
+        return "probably too few rows for any number of repeats"
     return f"about {pair.more_repeats:.0f} more repeat{'s' * (pair.more_repeats > 1)}"
 
 
@@ -34,7 +41,7 @@ def open_verdicts(board: Board) -> str:
     grouped: dict[str, list[str]] = {}
     for adapter, pair in board.against_leader.items():
         if pair.verdict == "unclear":
-            grouped.setdefault(remedy(pair), []).append(adapter)
+            grouped.setdefault(remedy(board, pair), []).append(adapter)
     return "; ".join(f"{listed(names)} ({words})" for words, names in grouped.items())
 
 

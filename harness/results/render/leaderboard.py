@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -71,7 +72,7 @@ def values(run: StoredRun, boards: Sequence[Board]) -> pd.DataFrame:
         common = {"dataset": board.dataset, "budget": board.budget, "metric": board.metric}
         for standing in board.standings:
             difference, verdict, _ = pair = board.against_leader[standing.adapter]
-            why = [f"is unclear: {remedy(pair)}."] * (verdict == "unclear")
+            why = [f"is unclear: {remedy(board, pair)}."] * (verdict == "unclear")
             why += [f"stopped, as {standing.stopped}."] * bool(standing.stopped)
             provisional = ["is provisional, since a job was disturbed."] * standing.provisional
             unweighted = ["ignored the weights."] * standing.ignored_weights
@@ -121,7 +122,7 @@ def _dataset(run: StoredRun, board: Board) -> Section:
         rows.insert(0, ["", "(ceiling)", *(interval(board.ceiling[metric]) for metric in shown), *[""] * 5])
         notes.append("Simulated data. The ceiling is the score of the true probabilities.")
     if board.standings and (still_open := open_verdicts(board)):
-        notes.append(f"Unclear, with what would settle it: {still_open}.")
+        notes.append(f"Unclear, and what it takes to settle that: {still_open}.")
     notes += _stops(board)
     notes += [f"{one.adapter} {remark}" for one in board.standings for remark in _remarks(run, one)]
     notes += [f"{adapter} {why}" for adapter, why in board.unranked.items()]
@@ -153,7 +154,11 @@ def _stops(board: Board) -> Iterator[str]:
     for one in (one for one in board.standings if one.stopped):
         grouped.setdefault((len(one.jobs), one.stopped), []).append(one.adapter)
     for (count, why), names in grouped.items():
-        yield f"Stopped after {counted(count, 'repeat')}, as {why}: {listed(names)}."
+        reason = re.sub(r"\bit\b", "each", why) if len(names) > 1 else why
+        yield f"Stopped after {counted(count, 'repeat')}, as {reason}: {listed(names)}."
+    judged = (one for one in board.standings if one.stopped.startswith("it is "))
+    if any(not one.stopped.endswith(board.against_leader[one.adapter].verdict) for one in judged):
+        yield "These reasons are by the metric and margin that the run was made with, and so differ from the verdicts."
     if len({len(one.jobs) for one in board.standings}) > 1:
         yield "Each score is the mean over that row's own splits. The order follows the paired differences."
 

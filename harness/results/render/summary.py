@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from harness.results.analysis.summary import FIGURES, Figure, Summary
+from harness.results.render.figures import listed
 from harness.results.render.formats import Section
 from harness.results.store.folder import StoredRun
 from harness.text import counted
@@ -26,7 +27,7 @@ def section(run: StoredRun, summary: Summary) -> Section:
             str(1 + means.index(mean)),
             row.adapter,
             *(_cell(row.figures[name], *LOOKS[name][1:]) for name in FIGURES),
-            row.verdict + " §" * bool(row.absent),
+            row.verdict + " §" * bool(row.absent or row.failing),
         ]
         for row, mean in zip(summary.rows, means, strict=True)
     ]
@@ -50,13 +51,20 @@ def values(summaries: Sequence[Summary]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["budget", "adapter", *figures, "verdict", "datasets_missed"]).round(6)
 
 
+def some(datasets: list[str]) -> str:
+    """The datasets' names, or their number if they are many."""
+    return listed(datasets) if len(datasets) <= 5 else counted(len(datasets), "dataset")
+
+
 def _cell(figure: Figure, form: str, scale: int) -> str:
     value, low, high = (f"{scale * one:z{form}}" for one in figure)
     return "" if math.isnan(figure.value) else value if math.isnan(figure.low) else f"{value} ({low} to {high})"
 
 
 def _notes(run: StoredRun, summary: Summary) -> Iterator[str]:
-    if not summary.at_large:
+    if math.isnan(summary.leader.figures["mean_rank"].low):
+        yield "The verdicts speak of these datasets alone. Intervals need a second repeat on each."
+    elif not summary.at_large:
         yield "The 95% intervals and the verdicts pool the splits of these datasets, and speak of them alone."
     elif not math.isnan(summary.critical_difference):
         yield (
@@ -67,9 +75,11 @@ def _notes(run: StoredRun, summary: Summary) -> Iterator[str]:
         "Win rate is the share of the splits won against each other adapter. Improvability is the share of an "
         "adapter's error that the best one on each split removes."
     )
-    for row in (row for row in summary.rows if row.absent):
-        where = ", ".join(row.absent) if len(row.absent) <= 5 else counted(len(row.absent), "dataset")
-        yield f"§ {row.adapter} is not ranked on {where}, and counts there as a constant predictor."
+    for row in summary.rows:
+        if row.absent:
+            yield f"§ {row.adapter} is not ranked on {some(row.absent)}, and counts there as a constant predictor."
+        if row.failing:
+            yield f"§ {row.adapter} failed on {some(row.failing)}. Each failed job counts as a constant predictor."
     datasets, ranked = run.meta.datasets, {row.adapter for row in summary.rows}
     simulated = [name for name in datasets if datasets[name].simulated > summary.boards[0].info.simulated]
     left_out = {
