@@ -101,8 +101,9 @@ def test_has_every_part(full):
     text = full.read_text(encoding="utf-8")
     assert set(re.findall("<h3>(.*)</h3>", text)) >= {
         *("Who beats whom", "Every split", "Quality against time", "Quality against budget", "History"),
-        *("ROC, precision-recall and calibration", "Tuning of $x$", "What was built", "Versions"),
+        *("ROC, precision-recall and calibration", "Tuning of $x$", "What was built"),
     }
+    assert "<details><summary>Versions</summary>" in text
     assert text.count("<h3>Tuning") == 2
     for fact in ("Tree(depth=3)", "4.5.6", "Abacus", "absent skipped", "passes over broken: run.json is damaged"):
         assert fact in text
@@ -131,7 +132,7 @@ def test_a_fresh_clone_says_what_it_lacks(tmp_path, main):
         "The files of 2 of 2 jobs are missing",
         "Its log is not here",
         "Tree(depth=3)",
-        "no interval and no verdict",
+        "One repeat gives no interval",
     ):
         assert fact in text
     assert not re.search(r"<h3>(ROC|Tuning)|\bnan\b", text)
@@ -166,10 +167,10 @@ def test_twenty_adapters_five_classes_and_damaged_predictions(tmp_path):
 def test_pairs_agree_with_the_leaderboard(tmp_path, metric):
     skills = {"best": 1.5, "twin": 1.5, "weak": 0.5, "shaky": 1.5}
     (board,) = standings.boards(make(tmp_path, skills, metric=metric, status={("shaky", 0): "memory"}))
-    against_leader = {one.adapter: board.against_leader(one).verdict for one in board.standings}
-    assert against_leader == {"best": "leader", "twin": "level", "weak": "behind", "shaky": "failed"}
+    against_leader = {adapter: pair.verdict for adapter, pair in board.against_leader.items()}
+    assert against_leader == {"best": "leader", "twin": "tied", "weak": "behind", "shaky": "failed"}
     first_row = page(Run.load(tmp_path)).partition('<tr><th scope="row">')[2].partition("</tr>")[0]
-    assert sorted(re.findall(r'<td class="(\w+)"', first_row)) == ["ahead", "failed", "level"]
+    assert sorted(re.findall(r'<td class="(\w+)"', first_row)) == ["ahead", "failed", "tied"]
 
 
 def test_the_split_figure_draws_the_leaderboards_numbers(tmp_path):
