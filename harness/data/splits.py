@@ -1,5 +1,6 @@
-"""Stratified holdout and folds that keep groups whole."""
+"""The parts of a split that keeps groups whole: stratified holdout, folds, and a cut in time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -77,6 +78,27 @@ def shuffled(train: np.ndarray, test: np.ndarray, random: np.random.RandomState)
     """The split with the rows that these two masks mark, each side in random order."""
     rows = random.permutation(len(train))
     return Split(train=rows[train[rows]], test=rows[test[rows]])
+
+
+def groups_apart(
+    groups: np.ndarray,
+    past: np.ndarray,
+    stretch: np.ndarray,
+    share: float,
+    random: np.random.RandomState,
+    needed: Sequence[int] | np.ndarray = (),
+) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the past and of a later stretch, in which each group code keeps its rows on only one side.
+
+    Groups that have both go to the stretch, in random order, while that costs no more than this share of the past's
+    rows. The `needed` ones stay in the past.
+    """
+    before, within = np.bincount(groups, past), np.bincount(groups, stretch)
+    both = random.permutation(np.setdiff1d(np.flatnonzero((before > 0) & (within > 0)), needed))
+    tested = (before == 0) & (within > 0)
+    tested[both[np.cumsum(before[both]) <= share * past.sum()]] = True
+    tested[both[:1]] |= not tested.any()
+    return past & ~tested[groups], stretch & tested[groups]
 
 
 def number_strata(y: np.ndarray) -> np.ndarray:

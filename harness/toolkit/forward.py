@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from harness.data.splits import Split
+from harness.data.splits import Split, groups_apart
 
-#: Of the groups with rows on both sides of a cut, one in this many is tested and the others are trained on.
-TESTED_ONE_IN = 3
+#: The most of the past that is left out so that groups with rows on both sides of a cut can be tested.
+_PAST_GIVEN_UP = 1 / 3
 
 
 def forward_splits(
@@ -29,16 +29,8 @@ def forward_splits(
     cuts = np.unique([moments[np.abs(rows_before - share * len(times)).argmin()] for share in shares])
 
     stretch = np.searchsorted(cuts, times, side="right")
-    splits = [Split(np.flatnonzero(stretch < k), np.flatnonzero(stretch == k)) for k in range(len(cuts), 0, -1)]
+    sides = [(stretch < k, stretch == k) for k in range(len(cuts), 0, -1)]
     if groups is not None:
-        group = pd.factorize(groups)[0]
-        splits = [_with_groups_apart(split, group, group[first_of_class], seed) for split in splits]
-    return [split for split in splits if len(split.test)]
-
-
-def _with_groups_apart(split: Split, group: np.ndarray, needed: np.ndarray, seed: int) -> Split:
-    """Gives each group that is on both sides to one, and drops its other rows. `needed` groups stay in training."""
-    shared = np.setdiff1d(np.intersect1d(group[split.train], group[split.test]), needed)
-    tested = np.random.RandomState(seed).permutation(shared)[::TESTED_ONE_IN]
-    train = split.train[~np.isin(group[split.train], tested)]
-    return Split(train, split.test[~np.isin(group[split.test], group[train])])
+        group, random = pd.factorize(groups)[0], np.random.RandomState(seed)
+        sides = [groups_apart(group, *both, _PAST_GIVEN_UP, random, group[first_of_class]) for both in sides]
+    return [Split(np.flatnonzero(train), np.flatnonzero(test)) for train, test in sides if test.any()]

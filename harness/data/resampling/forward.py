@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from harness.data.resampling.resampling import Resampling
-from harness.data.splits import Split, shuffled
+from harness.data.splits import Split, groups_apart, shuffled
 from harness.errors import UserError
 from harness.tables.columns import quoted
 
@@ -46,8 +46,10 @@ class Forward(Resampling):
             raise UserError(f"{task.name}: All rows have the same time, so there is no past to train on.")
         stretch, random = self._stretches[repeat], np.random.RandomState([self.seed, repeat])
         train, test = times < stretch[0], (times >= stretch[0]) & (times <= stretch[1])
+        if (lists := task.rows.lists) is not None:
+            train, test = (side & (np.bincount(lists, ~side) == 0)[lists] for side in (train, test))
         if task.rows.groups is not None:
-            train, test = self._with_whole_groups(task.rows.groups, train, test, random)
+            train, test = groups_apart(task.rows.groups, train, test, self.test_size, random)
         if not train.any() or not test.any():
             raise UserError(
                 f"{task.name}: The groups or lists span the whole time, so no split keeps both them and the order of "
@@ -72,19 +74,3 @@ class Forward(Resampling):
             stretches.append((moments[before + 1], moments[last]))
             last = before
         return stretches
-
-    def _with_whole_groups(
-        self, groups: np.ndarray, past: np.ndarray, stretch: np.ndarray, random: np.random.RandomState
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Gives each group with rows on both sides to one side, and leaves out its rows on the other.
-
-        Such groups go to testing, in random order, while that costs no more than `test_size` of the past's rows.
-        """
-        if (lists := self.task.rows.lists) is not None:
-            past, stretch = (side & (np.bincount(lists, ~side) == 0)[lists] for side in (past, stretch))
-        before, within = np.bincount(groups, past), np.bincount(groups, stretch)
-        both = random.permutation(np.flatnonzero((before > 0) & (within > 0)))
-        tested = (before == 0) & (within > 0)
-        tested[both[np.cumsum(before[both]) <= self.test_size * past.sum()]] = True
-        tested[both[:1]] |= not tested.any()
-        return past & ~tested[groups], stretch & tested[groups]

@@ -65,5 +65,7 @@ def _why(board: Board, row: Standing, most: int) -> str | None:
         return f"it is {pair.verdict}"
     if len(row.jobs) == most:
         return _MOST
-    hopeless = len(row.jobs) >= 2 and pair.more_repeats > _PATIENCE * (most - len(row.jobs))
+    # Two scores without a jackknife say next to nothing about their spread.
+    informed = len(row.jobs) >= 2 and pair.difference.freedom >= 2
+    hopeless = informed and pair.more_repeats > _PATIENCE * (most - len(row.jobs))
     return "the repeats left would hardly settle it" if hopeless else None
