@@ -38,7 +38,8 @@ from harness.data.sources.table import Frame
 class Ramp(Source):
     def suits(self): return isinstance(self.given, str) and self.given == "ramp:"
     def tasks(self, options, name=None):
-        yield from Frame(pd.DataFrame({"x": [n / 7 for n in range(100)], "y": [-1] * 80 + [1, 2] * 10})).tasks(options, "ramp")
+        frame = pd.DataFrame({"x": [n / 7 for n in range(100)], "y": [-1] * 80 + [1, 2] * 10})
+        yield from Frame(frame).tasks(options, "ramp")
 """,
     "execution/hosts/here.py": """
 from harness.execution.hosts import machine
