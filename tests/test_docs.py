@@ -65,7 +65,9 @@ def clone(project, monkeypatch):
     commit()
 
     # The frameworks run where a command names them. The whole default suite would take minutes on every page.
-    monkeypatch.setattr(adapters, "default", lambda tasks: ["constant", "logistic"])
+    monkeypatch.setattr(
+        adapters, "default", lambda tasks: ["constant", "elastic-net" if "regression" in tasks else "logistic"]
+    )
     monkeypatch.setattr(defined, "DEFAULT_SUITE", ("news",))
     run = harness.run
     monkeypatch.setattr(harness, "run", lambda *arguments, **options: run(*arguments, **options | SMALL))

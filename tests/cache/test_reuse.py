@@ -124,7 +124,7 @@ def test_scoring_code_rescores_and_worker_code_reruns(project):
         return pd.read_csv("out/scores.csv").iloc[0]
 
     first = after_editing("t.csv", "", "")
-    rescored = after_editing("harness/scoring/metrics/ranking.py", "roc_auc_score(*column)", "0.25")
+    rescored = after_editing("harness/scoring/metrics/ranking.py", "np.trapezoid(", "0.5 * np.trapezoid(")
     assert (first["auc"], rescored["auc"], rescored["job"]) == (0.5, 0.25, first["job"])
     assert after_editing("harness/worker/phases.py", "import ast", "import ast  # edited")["job"] != first["job"]
     assert pd.read_csv("out/earlier/1/scores.csv")["job"].tolist() == [first["job"]]

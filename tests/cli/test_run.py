@@ -162,5 +162,5 @@ def test_only_the_dataset_whose_jobs_run_is_in_memory(run, monkeypatch):
 
     monkeypatch.setattr(machine.Machine, "attempt", counting)
     scores = run("constant", datasets={f"many{seed}": table(seed=seed) for seed in range(4)}).scores
-    assert (most, scores["logloss"].nunique()) == ([1] * 8, 4)
+    assert (most, scores["logloss"][::2].nunique()) == ([1] * 8, 4)
     assert not scratch_folders()

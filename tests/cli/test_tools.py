@@ -41,7 +41,8 @@ class Faulty(Adapter):
 """)
     results = {result.name: result for result in checks.check("faulty.py", budget=0.1)}
     passed = [name for name, result in results.items() if result.status == "passed"]
-    assert passed == ["easy-signal", "class-order", "rare-class"]
+    assert passed == ["easy-signal", "class-order", "rare-class", "times"]
+    assert results["weights"].status == results["regression"].status == "skipped"
     assert "10 after 9" in results["many-classes"].message
     assert "seconds_left" in results["budget"].message
     with pytest.raises(AssertionError, match="class-order: The columns look reversed"):

@@ -10,7 +10,7 @@ from helpers import cli, commit, git, stored, table, write_adapter
 
 import harness
 from harness.results.analysis.verdicts import Pairing, judge
-from harness.results.store.schema import JobRow, Status
+from harness.results.store.schema import DatasetInfo, JobRow, MetricInfo, SplitInfo, Status
 
 NOISE = "p = 0.2 * p + 0.8 * np.random.rand(len(p))"
 CRASH = "raise ValueError('broken')"
@@ -141,9 +141,11 @@ def pairing(differences, rerun=True, metric="auc"):
         return JobRow(dataset="t", adapter="one", budget=1, repeat=0, status=status, scores={metric: value}, job=name)
 
     pairs = [one if isinstance(one, tuple) else (0.7, 0.7 + one) for one in differences]
+    kind = MetricInfo(metric, -1 if metric == "logloss" else 1, metric, stepped=False, shown=True)
+    splits = [SplitInfo("", 400, 100, 0, {})]
     return Pairing(
         metric,
-        -1 if metric == "logloss" else 1,
+        DatasetInfo("", 500, 2, "binary", [], metric, {metric: kind}, False, "", "", [], splits),
         [(job(before, "a"), job(after, "b" if rerun else "a")) for before, after in pairs],
     )
 
@@ -207,7 +209,7 @@ def other_processor(info, scores):
 
 
 def one_repeat(info, scores):
-    del info["datasets"]["t"]["splits"][1:]
+    del info["datasets"]["table"]["splits"][1:]
     scores.drop([1, 2], inplace=True)
 
 
