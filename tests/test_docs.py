@@ -4,6 +4,7 @@ import re
 import runpy
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,6 +16,7 @@ from helpers import ROOT, commit, git, table
 from reader import PAGES, SMALL, Reader, blocks
 
 import harness
+from harness import checks
 from harness.data.sources import defined
 from harness.execution import adapters
 
@@ -69,6 +71,8 @@ def clone(project, monkeypatch):
         adapters, "default", lambda tasks: ["constant", "elastic-net" if "regression" in tasks else "logistic"]
     )
     monkeypatch.setattr(defined, "DEFAULT_SUITE", ("news",))
+    # The tests of `check` run all of it.
+    monkeypatch.setattr(checks, "check", partial(checks.check, names=["easy-signal"]))
     run = harness.run
     monkeypatch.setattr(harness, "run", lambda *arguments, **options: run(*arguments, **options | SMALL))
     monkeypatch.setitem(sys.modules, "dask_jobqueue", SimpleNamespace(SLURMCluster=LoopbackCluster))
