@@ -117,7 +117,7 @@ class Board:
     def alpha(self) -> float:
         """The chance of a wrong `behind` for one pair, such that it is `ALPHA` over all rivals and looks.
 
-        Looks at growing data are correlated, and the power is a bound on Pocock's correction for that.
+        Looks at growing data are correlated, and the power is close to Pocock's correction for that.
         """
         return float(ALPHA / max(2, len(self.standings) - 1) / self.looks**0.75)
 
