@@ -53,5 +53,5 @@ def difference(first: Samples, second: Samples, metric: str, info: DatasetInfo, 
     gap = first[metric] - second[metric]
     if not differ(first, second):
         return estimate(gap, design)
-    agree = not info.metrics[metric].relative and not (abs(gap.moves) > 0).any()
+    agree = not info.metrics[metric].relative and (gap.moves == 0).any() and not (abs(gap.moves) > 0).any()
     return estimate(gap, design, info.step(metric) or agree / design.rows)
