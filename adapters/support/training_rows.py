@@ -11,7 +11,7 @@ from harness.adapters.support.grouping import arrange
 from harness.data.splits import Split
 from harness.toolkit.contexts import take
 from harness.toolkit.forward import forward_splits
-from harness.toolkit.validation import is_continuous, is_telling
+from harness.toolkit.validation import is_telling, required_classes
 
 #: A holdout of the latest rows grows to at most this share of the rows.
 _WIDEST_HOLDOUT = 0.5
@@ -41,7 +41,7 @@ class TrainingRows:
     @property
     def classes(self) -> np.ndarray:
         """The codes that every part of a split should hold. Numbers count as one class."""
-        return np.zeros(len(self.y), dtype=int) if is_continuous(self.y) else self.y
+        return required_classes(self.y)
 
     def take(self, rows: np.ndarray) -> Self:
         table = self.table.iloc[rows].reset_index(drop=True)

@@ -18,6 +18,7 @@ from harness.data.task import Task
 from harness.errors import UserError
 from harness.scoring.metrics.ranking import one_against_rest
 from harness.tables.columns import kind_of, spell
+from harness.toolkit import validation
 
 #: The most rows, other columns and date columns that are tried, and the fewest rows that could show anything.
 _ROWS, _COLUMNS, _DATES, _LEAST_ROWS = 10_000, 50, 3, 200
@@ -135,13 +136,11 @@ def _score(X: np.ndarray, y: np.ndarray, groups: np.ndarray, splits: list[Split]
 def _auc(positive: np.ndarray, scores: np.ndarray, groups: np.ndarray) -> _Score:
     """An AUC, with the larger of its standard errors by Hanley and McNeil and, for whole groups, by DeLong."""
     hits, others = positive.sum(), (~positive).sum()
-    ranked = pd.Series(scores)
-    outranked = (ranked.rank() - ranked.groupby(positive).rank()).to_numpy()
-    placements = np.where(positive, outranked / others, 1 - outranked / hits)
-    auc = placements[positive].mean()
+    found = validation.score("auc", positive.astype(int), np.column_stack([1 - scores, scores]))
+    auc = found.value
     among = (hits - 1) * (auc / (2 - auc) - auc**2) + (others - 1) * (2 * auc**2 / (1 + auc) - auc**2)
     by_rows = np.sqrt(max(auc * (1 - auc) + among, 0) / (hits * others))
-    return _Score(auc, max(by_rows, _group_error((placements - auc) / np.where(positive, hits, others), groups)))
+    return _Score(auc, max(by_rows, _group_error(found.influence, groups)))
 
 
 def _mae(errors: np.ndarray, groups: np.ndarray) -> _Score:

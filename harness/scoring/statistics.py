@@ -173,6 +173,19 @@ def _log_likelihood(values: np.ndarray, variances: np.ndarray) -> np.ndarray:
     return -(len(values) - 1) / 2 * np.log(variances) - len(values) * values.var() / 2 / variances
 
 
+def level(looks: int, tests: int = 1) -> float:
+    """The level for one of so many tests, such that a wrong result at any of the looks has the chance `ALPHA`.
+
+    Looks at growing data are correlated, and the power is close to Pocock's correction for that.
+    """
+    return float(ALPHA / tests / looks**0.75)
+
+
+def behind_level(looks: int, adapters: int) -> float:
+    """The one-sided level for calling one of so many adapters worse than another. A single pair has two sides."""
+    return level(looks, max(2, adapters - 1))
+
+
 def holm(p_values: ArrayLike) -> np.ndarray:
     """Adjusts p-values so that the chance of any false alarm among them stays within the level."""
     p = np.asarray(p_values, dtype=float)

@@ -30,7 +30,7 @@ def validation_split(y: np.ndarray, context: Context, size: float = 0.2) -> Spli
     It holds out the latest rows if `context.times` allows a cut, and is stratified otherwise.
     """
     if context.times is not None:
-        for split in forward_splits(_classes(y), context.groups, context.times, [1 - size], context.seed):
+        for split in forward_splits(required_classes(y), context.groups, context.times, [1 - size], context.seed):
             return split
     return holdout(strata(y), context.groups, size, context.seed)
 
@@ -44,11 +44,11 @@ def folds(
     before it, and the latest comes first. Otherwise the folds are stratified.
     """
     shares = np.arange(1, count + 1) / (count + 1)
-    forward = [] if times is None else forward_splits(_classes(y), groups, times, shares, seed)
+    forward = [] if times is None else forward_splits(required_classes(y), groups, times, shares, seed)
     return forward or _stratified_folds(strata(y), groups, count, seed)
 
 
-def _classes(y: np.ndarray) -> np.ndarray:
+def required_classes(y: np.ndarray) -> np.ndarray:
     """The codes that training rows must all have. Numbers count as one class."""
     return np.zeros(len(y), dtype=int) if is_continuous(y) else y
 

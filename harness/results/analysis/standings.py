@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 from harness.results.analysis import evidence
 from harness.results.store.folder import StoredRun
 from harness.results.store.schema import DatasetInfo, JobRow, RunInfo, SplitInfo, Status, Stop
-from harness.scoring.statistics import ALPHA, Design, Estimate, Sample, estimate
+from harness.scoring.statistics import Design, Estimate, Sample, behind_level, estimate, level
 
 #: Each adapter's jobs on one dataset at one budget, by repeat.
 Jobs = Mapping[str, Mapping[int, JobRow]]
@@ -115,11 +115,8 @@ class Board:
 
     @property
     def alpha(self) -> float:
-        """The chance of a wrong `behind` for one pair, such that it is `ALPHA` over all rivals and looks.
-
-        Looks at growing data are correlated, and the power is close to Pocock's correction for that.
-        """
-        return float(ALPHA / max(2, len(self.standings) - 1) / self.looks**0.75)
+        """The chance of a wrong `behind` for one pair, such that it is `ALPHA` over all rivals and looks."""
+        return behind_level(self.looks, len(self.standings))
 
     def stand_in(self, scored: list[evidence.Scored]) -> Standing:
         """A standing without jobs, from the scores on each of the board's splits."""
@@ -142,7 +139,7 @@ class Board:
             return Pair(difference, "failed")
         if row is other:
             return Pair(difference, "leader")
-        size, margin, tie_chance = abs(difference.mean), self.margin_between(row, other), ALPHA / self.looks**0.75
+        size, margin, tie_chance = abs(difference.mean), self.margin_between(row, other), level(self.looks)
         if self._may_agree_by_luck(row, other, difference):
             # No tie is shown until one of the rows that were tested weighs less than the margin.
             totals = range(difference.repeats, self.info.most_repeats + 1)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special, stats
 
 from harness.results.analysis.standings import Board, Standing
-from harness.scoring.statistics import ALPHA
+from harness.scoring.statistics import ALPHA, behind_level
 
 #: From this many datasets on, they are taken as a sample of tasks at large.
 MANY = 10
@@ -123,7 +123,7 @@ def _summary(budget: float, boards: list[Board]) -> Summary:
         if len(boards) >= MANY:
             behind = friedman < ALPHA and values["mean_rank"][place] - values["mean_rank"][first] > critical
         else:
-            behind = _pooled_chance(shared) < ALPHA / max(2, len(names) - 1) / max(one.looks for one in boards) ** 0.75
+            behind = _pooled_chance(shared) < behind_level(max(one.looks for one in boards), len(names))
         tied = all(own.jobs and leader.jobs and one.pair(own, leader).verdict == "tied" for one, own, leader in shared)
         holds = {"leader": place == first, "failed": scoreless[place], "tied": tied, "behind": behind}
         verdict = next((word for word in holds if holds[word]), "unclear")
