@@ -56,6 +56,8 @@ class Context:
     #: Each row's time as a number, which for dates counts days since 1970. The test rows come later, so an inner
     #: validation must test on later rows than it trains on. The rows are not sorted.
     times: np.ndarray | None = None
+    #: Each column's name in `X`, which every framework accepts, to the name that it has in the user's table.
+    origins: Mapping[str, str] = field(default_factory=dict)
 
     def seconds_left(self) -> float:
         """The budget's remainder, which is negative once it is overrun."""

@@ -71,7 +71,7 @@ class JobData:
     def of(cls, task: Task, train: np.ndarray, groups: np.ndarray | None, test: pd.DataFrame, seed: int) -> "JobData":
         """`groups` are those that the split kept whole, for all of the task's rows."""
         training = dataclasses.replace(task.rows, groups=groups, copies=None, truth=None, folds=None).take(train)
-        facts = handover.TaskFacts(task.target.kind, task.objective, task.roles, task.dates)
+        facts = handover.TaskFacts(task.target.kind, task.objective, task.roles, task.dates, task.origins)
         return cls(training, test, seed, task.target, facts)
 
 

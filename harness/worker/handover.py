@@ -21,6 +21,7 @@ class TaskFacts:
     roles: Mapping[str, str] = field(default_factory=dict)
     #: The columns that count days since 1970.
     dates: Sequence[str] = ()
+    origins: Mapping[str, str] = field(default_factory=dict)
 
 
 def write_training(folder: Path, rows: RowData, facts: TaskFacts) -> None:

@@ -79,6 +79,7 @@ def _fit_and_predict(adapter: Adapter, request: JobRequest, tell: Tell) -> None:
         weights=training.weights,
         times=training.times,
         roles=facts.roles,
+        origins=facts.origins,
         started=time.monotonic(),
     )
     tell(phase="fit")

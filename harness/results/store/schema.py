@@ -157,6 +157,8 @@ class DatasetInfo(Struct):
     parts: int = 0
     #: The most repeats that it allows, up to `MOST_REPEATS`.
     most_repeats: int = MOST_REPEATS
+    #: The OpenML task whose rows and splits it has, unchanged. Repeat r is then that task's r-th split.
+    openml_task: int | None = None
 
     @property
     def main(self) -> MetricInfo:
@@ -220,6 +222,8 @@ class RunInfo(Struct):
     adapters: dict[str, AdapterInfo]
     provenance: dict[str, ProvenanceInfo]
     stops: list[Stop] = []
+    #: Each task that was asked for and could not be had, with the reason.
+    unavailable: dict[str, str] = {}
 
     def planned_repeats(self) -> dict[tuple[str, float, str], int]:
         """For each dataset, budget and adapter, the number of repeats that it has once the run is finished."""
