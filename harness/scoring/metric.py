@@ -69,6 +69,8 @@ class Metric:
     least_target: float = -math.inf
     #: Turns the probabilities of all test rows into their calls, which `function` then takes in their place.
     decide: Callable[[Truth, np.ndarray], np.ndarray] | None = None
+    #: For a metric of calls: its value for each confusion table along the leading axes, given the `parameters`.
+    of_confusion: Callable[..., np.ndarray] | None = None
     #: How it turns probabilities into calls, for the notes under a table. It may name parameters in braces.
     rule: str = ""
     parameters: Mapping[str, Any] = field(default_factory=dict)
