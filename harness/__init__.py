@@ -10,15 +10,33 @@ if TYPE_CHECKING:
     from harness.api import compare, load_run, load_scores, run
     from harness.data.dataset import Dataset
     from harness.errors import UserError
+    from harness.models.api import Model, fit, load_model
     from harness.results.run import Run
+    from harness.running.fetching import fetch
 
-__all__ = ["Adapter", "Context", "Dataset", "Run", "Skip", "UserError", "compare", "load_run", "load_scores", "run"]
+__all__ = [
+    "Adapter",
+    "Context",
+    "Dataset",
+    "Model",
+    "Run",
+    "Skip",
+    "UserError",
+    "compare",
+    "fetch",
+    "fit",
+    "load_model",
+    "load_run",
+    "load_scores",
+    "run",
+]
 
 if BUILT_IN != PACKAGE:
     __path__.append(str(BUILT_IN))
 
 _HOMES = dict.fromkeys(("Adapter", "Context", "Skip"), "adapter")
-_HOMES |= {"Dataset": "data.dataset", "UserError": "errors", "Run": "results.run"}
+_HOMES |= {"Dataset": "data.dataset", "UserError": "errors", "Run": "results.run", "fetch": "running.fetching"}
+_HOMES |= dict.fromkeys(("Model", "fit", "load_model"), "models.api")
 
 
 def __getattr__(name: str) -> Any:

@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from harness.cli import app, commands  # noqa: F401 (importing `commands` registers them)
+from harness.cli import app, commands, predict, report, results  # noqa: F401 (importing registers their commands)
 from harness.errors import CannotTell, UserError
 from harness.text import notice
 

@@ -1,6 +1,7 @@
 """Declares the commands to cyclopts, and words its refusals. Values stay text, for the engine to check."""
 
 from collections.abc import Callable, Sequence
+from inspect import signature
 from typing import Annotated, Any, TypedDict, Unpack
 
 import cyclopts
@@ -10,6 +11,14 @@ from harness import options
 from harness.errors import UserError, unknown
 from harness.text import command as shell_command
 
+WhichRun = Annotated[str, Parameter(help="a run's folder or a git revision (the latest run)")]
+AnAdapter = Annotated[str, Parameter(help="a name or a .py file", metavar="NAME")]
+ADataset = Annotated[
+    str, Parameter(help="a name, a table file, a .py file, openml:ID or openml:task/ID", metavar="NAME")
+]
+
+#: The order in which `--help` lists the commands.
+_ORDER = "run leaderboard compare report predictions fit predict fetch import list inspect new check"
 _REQUIRED = "The following arguments are required"
 app = App(
     name="harness",
@@ -31,8 +40,9 @@ def command(name: str | None = None, **groups: Any) -> Callable[[Any], Any]:
                 shown = Parameter(help=one.help, metavar=one.value or None, group=heading)
                 fields[field] = Annotated[str if one.value else bool, shown]
         if fields:
-            function.__annotations__["options"] = Unpack[TypedDict("Options", fields, total=False)]  # type: ignore[operator]
-        return app.command(function, name=name, sort_key=len(list(app)))
+            (rest,) = (one.name for one in signature(function).parameters.values() if one.kind is one.VAR_KEYWORD)
+            function.__annotations__[rest] = Unpack[TypedDict("Options", fields, total=False)]  # type: ignore[operator]
+        return app.command(function, name=name, sort_key=_ORDER.split().index(name or function.__name__))
 
     return register
 

@@ -1,21 +1,16 @@
-"""The commands and their own arguments. Each imports what it needs only when it runs, so that `--help` is quick."""
+"""The commands that run a benchmark or prepare one. Each imports what it needs when it runs: `--help` must be quick."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from harness import api
-from harness.cli.app import command
+from harness.cli.app import ADataset, AnAdapter, command
 from harness.errors import Interrupted
 from harness.execution.options import JobOptions
-from harness.options import MARGIN, margin
 from harness.running.settings import Settings, one_budget
 from harness.tables.options import TableOptions
 from harness.text import notice
-
-WhichRun = Annotated[str, Parameter(help="a run's folder or a git revision (the latest run)")]
-AnAdapter = Annotated[str, Parameter(help="a name or a .py file", metavar="NAME")]
-ADataset = Annotated[str, Parameter(help="a name, a table file, a .py file or openml:ID", metavar="NAME")]
 
 
 @command(the_run=Settings, each_job=JobOptions, own_tables=TableOptions)
@@ -35,55 +30,13 @@ def run(**options: Any) -> int:
 
 
 @command()
-def leaderboard(
-    run: WhichRun = "",
-    /,
-    *,
-    metric: Annotated[str, Parameter(help="to rerank by, as for run (each dataset's main one)", metavar="NAME")] = "",
-    margin: Annotated[str, Parameter(help=margin("the run's").help, metavar="SIZE")] = "",
-    summary: Annotated[bool, Parameter(help="print only the table across datasets")] = False,
-    format: Literal["markdown", "csv", "json", "latex"] = "markdown",
-) -> None:
-    """Print a run's leaderboard again."""
-    found = api.load_run(run or None)
-    notice(f"Run: {found.folder}")
-    print(found.leaderboard(format, metric, margin or None, summary), end="")
-
-
-@command()
-def compare(
-    a: Annotated[str, Parameter(help="the run before: a folder or a git revision")],
-    b: Annotated[str, Parameter(help="the run after (the working tree's)")] = "",
-    /,
-    *,
-    metric: Annotated[str, Parameter(help="to judge by (each dataset's main one)", metavar="NAME")] = "",
-    margin: Annotated[str, Parameter(help=margin().help, metavar="SIZE")] = str(MARGIN),
-    format: Literal["markdown", "csv", "json"] = "markdown",
-    run_missing: Annotated[bool, Parameter(help="first make a side's missing run, as the other was made")] = False,
-    allow_gaps: Annotated[bool, Parameter(help="pass although some of the baseline was not compared")] = False,
+def fetch(
+    datasets: Annotated[str, Parameter(help="as for run, such as amlb or openml:suite/99 (the default ones)")] = "", /
 ) -> int:
-    """Compare two runs; exit 1 if anything got worse or newly fails, and 3 if it cannot tell."""
-    comparison = api.compare(a, b or None, metric or None, margin, run_missing)
-    print(comparison.render(format), end="")
-    if format != "markdown":
-        notice("\n".join([comparison.headline, *(f"Differs: {line}" for line in comparison.differences)]))
-    if allow_gaps and comparison.status and not comparison.regressed:
-        notice("Passed all the same, because of --allow-gaps.")
-        return 0
-    return comparison.status
+    """Download datasets or a suite ahead of time; exit 1 if some cannot be had."""
+    from harness.running import fetching
 
-
-@command()
-def report(
-    run: WhichRun = "",
-    /,
-    *,
-    logs: Annotated[bool, Parameter(help="show failed jobs' logs, which may quote the data")] = False,
-) -> None:
-    """Write report.html into a run's folder."""
-    from harness.results.report import write
-
-    notice(f"Wrote {write(api.load_run(run or None), logs)}")
+    return 1 if fetching.fetch(datasets) else 0
 
 
 @command("list")
@@ -118,21 +71,3 @@ def check(
     from harness.cli import adapters
 
     return adapters.check(adapter, one_budget(budget))
-
-
-@command(the_job=JobOptions, own_tables=TableOptions)
-def predict(
-    *,
-    dataset: ADataset,
-    adapter: AnAdapter,
-    input: Annotated[str, Parameter(help="the rows to score", metavar="FILE")],
-    output: Annotated[str, Parameter(help="a new CSV file (standard output)", metavar="FILE")] = "",
-    budget: Annotated[str, Parameter(help="wall time for the fit (240)", metavar="SECONDS")] = "240",
-    threshold: Annotated[str, Parameter(help="call a row positive from this probability on", metavar="P")] = "",
-    submission: Annotated[bool, Parameter(help="write the dataset's contest format instead")] = False,
-    **options: Any,
-) -> int:
-    """Train one adapter on all labelled rows and score a new file."""
-    from harness.cli.predict import predict
-
-    return predict(dataset, adapter, input, output, one_budget(budget), threshold, submission, options)

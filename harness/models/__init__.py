@@ -1,0 +1,1 @@
+"""Fits one adapter on all labelled rows, saves it, and scores new rows with it."""
