@@ -61,7 +61,7 @@ class Archive:
             except (OSError, ValueError, KeyError, zipfile.BadZipFile, zlib.error) as error:
                 # With a bad certificate the files are there to be had, so no simulation should run in their place.
                 kind = UserError if _is_certificate(error) else Unavailable
-                raise kind(f"The download failed ({_reason(error)}). {remedy}") from error
+                raise kind(f"The download failed ({describe_failure(error)}). {remedy}") from error
         return [self._place(folder, member) for member in self.members]
 
     def _download(self, folder: Path) -> None:
@@ -99,7 +99,8 @@ def _is_certificate(error: Exception) -> bool:
     return "CERTIFICATE_VERIFY_FAILED" in str(error)
 
 
-def _reason(error: Exception) -> str:
+def describe_failure(error: Exception) -> str:
+    """Why a download failed, in a few words."""
     import requests
 
     if _is_certificate(error):

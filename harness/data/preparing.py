@@ -33,7 +33,8 @@ def prepare(name: str, dataset: Dataset, screen: bool = True, keep: Collection[s
 
 def _prepare(name: str, dataset: Dataset, screen: bool, keep: Collection[str]) -> Task:
     _check(dataset)
-    has_test, dataset = dataset.test is not None, _with_test_rows(dataset)
+    training_rows, has_test, dataset = len(dataset.X), dataset.test is not None, _with_test_rows(dataset)
+    places = np.concatenate([np.arange(training_rows), np.arange(len(dataset.X) - training_rows)])
     weights = None if dataset.weights is None else roles.weights(as_series(dataset.weights))
     used = np.ones(len(dataset.X), dtype=bool) if weights is None else weights != 0
     weightless = [f"Left out, as their weight is 0: {counted(int((~used).sum()), 'row')}."] * (not used.all())
@@ -108,6 +109,8 @@ def _prepare(name: str, dataset: Dataset, screen: bool, keep: Collection[str]) -
         ids=ids,
         reading=reading,
         screened=screen,
+        row_numbers=places[rows],
+        id_values=dataset.X.loc[:, [str(one) in ids for one in dataset.X.columns]].iloc[rows].reset_index(drop=True),
     )
 
 

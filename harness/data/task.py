@@ -36,6 +36,14 @@ class Task:
     reading: Reading
     #: Whether it is checked for ids, leaks and drift, as all but the built-in datasets are.
     screened: bool
+    #: Each row's place among the data rows of its table, or of the given test set, from 0.
+    row_numbers: np.ndarray
+    #: Each row's values in the columns that identify it. No adapter gets them.
+    id_values: pd.DataFrame
+    #: Where given folds are drawn several times: a column like `rows.folds` for each drawing after the first.
+    later_folds: np.ndarray | None = None
+    #: The OpenML task whose rows and splits it has, unchanged.
+    openml_task: int | None = None
 
     @property
     def X(self) -> pd.DataFrame:

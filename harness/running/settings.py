@@ -1,6 +1,7 @@
 """Declares a run's options. It imports nothing heavy, since `--help` needs it."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,7 +21,10 @@ def _path(given: Any) -> Path:
     return Path(given).expanduser()
 
 
-_DATASETS = "names, table files, .py files or openml:ID, with commas between (ad-image,news,ctr)"
+_DATASETS = (
+    "names, table files, .py files, openml:ID, openml:task/ID, openml:suite/ID, amlb or tabarena, with commas between; "
+    "amlb:task=binary,max_rows=5000 takes part of a suite (ad-image,news,ctr)"
+)
 _ADAPTERS = (
     "names or .py files, or all; logistic:C=0.1 sets a parameter, flaml==2.5.0 a version and flaml@../FLAML a folder "
     "or git address (constant,logistic,rda,c50,h2o,autogluon,flaml; for regression, elastic-net and random-forest "
@@ -64,6 +68,16 @@ def one_budget(given: Any) -> float:
     if len(budgets) > 1:
         raise UserError("This command takes one --budget, not a list.")
     return budgets[0]
+
+
+def adapter_items(given: Any) -> Any:
+    """The user's dictionary of adapters, or else a list of them, in which objects stay as they are."""
+    if isinstance(given, Mapping):
+        return given
+    if isinstance(given, str | Path):
+        return specs(given)
+    listed = given if isinstance(given, list | tuple) else [given]
+    return [str(one) if isinstance(one, Path) else one for one in listed]
 
 
 def specs(given: Any) -> list[str]:

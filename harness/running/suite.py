@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from harness.cache.adapter_spec import AdapterSpec
 from harness.cache.mentions import Mentions
 from harness.data import own_metric, sources
 from harness.data.dataset import Dataset
-from harness.data.download import data_folder
+from harness.data.download import Unavailable, data_folder
 from harness.data.resampling import resampling
 from harness.data.sources.source import Source
 from harness.data.task import Task
@@ -24,7 +24,7 @@ from harness.execution import adapters
 from harness.privacy import public_text
 from harness.results.store.schema import MOST_REPEATS, DatasetInfo, MetricInfo
 from harness.running import config, drift, invocation
-from harness.running.settings import Settings, specs
+from harness.running.settings import Settings, adapter_items, specs
 from harness.running.shelf import TaskShelf
 from harness.tables.options import ROLES, TableOptions
 from harness.text import notice
@@ -37,6 +37,8 @@ class Suite:
     settings: Settings
     adapters: list[AdapterSpec]
     datasets: dict[str, DatasetInfo]
+    #: Each task that could not be had, with the reason.
+    unavailable: dict[str, str]
     #: The tables that its datasets come from.
     data: list[Path]
     #: The `--config` file, and the other files that loading its datasets takes, such as their definitions.
@@ -68,10 +70,15 @@ def read(given: Mapping[str, Any], shelf: TaskShelf) -> Suite:
         raise UserError(f"{name} takes one column's name. To give the values themselves, use Dataset({field}=...).")
 
     settings = options.read(Settings, merged)
-    chosen = [] if settings.adapters is None else adapters.resolve(specs(settings.adapters))
-    wanted, datasets = list(_sources(merged, given)), {}
+    items = [] if settings.adapters is None else adapter_items(settings.adapters)
+    chosen = [] if settings.adapters is None else adapters.resolve(items)
+    wanted, datasets, unavailable = list(_sources(merged, given)), dict[str, DatasetInfo](), dict[str, str]()
     with opened.files_read() as files:
-        for task in (task for name, source, reading in wanted for task in source.tasks(reading, name)):
+        for task in _tasks(wanted, unavailable):
+            if task.openml_task and task.openml_task in (known.openml_task for known in datasets.values()):
+                continue
+            if task.openml_task and task.name in datasets:
+                task = replace(task, name=f"{task.name}-{task.openml_task}")
             if task.name in datasets:
                 raise UserError(f"Two datasets would share the name {task.name!r}. Name it once, or rename a file.")
             for line in (*task.notes, *task.warnings):
@@ -82,14 +89,30 @@ def read(given: Mapping[str, Any], shelf: TaskShelf) -> Suite:
             datasets[task.name] = _describe(task, way)
             shelf.add(task)
 
+    if not datasets:
+        raise UserError("None of the tasks could be had." if unavailable else "No task passes the filter.")
     chosen = chosen or adapters.resolve(adapters.default({info.task for info in datasets.values()}))
     named = {file.resolve() for _, source, reading in wanted for file in (*source.files(), *_option_files(reading))}
     data, loaders = _dataset_files(named, files)
     loaders += [file.resolve()] if file else []
-    used = (one for _, source, reading in wanted for one in (source.given, reading.test, reading.metric))
+    used = [one for _, source, reading in wanted for one in (source.given, reading.test, reading.metric)]
+    used += items.values() if isinstance(items, Mapping) else items
     repeatable = all(one is None or isinstance(one, str | Path) for one in used)
     typed = invocation.as_typed(given) if repeatable else None
-    return Suite(settings, chosen, datasets, data, loaders, invocation.public_command(given), typed)
+    return Suite(settings, chosen, datasets, unavailable, data, loaders, invocation.public_command(given), typed)
+
+
+def _tasks(wanted: list[tuple[str | None, Source, TableOptions]], unavailable: dict[str, str]) -> Iterator[Task]:
+    """Loads one task after the other, and notes why where one cannot be had and the run may go on without it."""
+    for name, source, reading in wanted:
+        for member in source.members():
+            try:
+                yield from member.tasks(reading, name if member is source else None)
+            except Unavailable as error:
+                if not member.may_be_left_out or (len(wanted) == 1 and member is source):
+                    raise
+                notice(f"Left out, and tried again by the next command: {error}")
+                unavailable[member.given] = public_text(str(error).removeprefix(f"{member.given}: "))
 
 
 def _option_files(reading: TableOptions) -> list[Path]:
@@ -118,6 +141,7 @@ def _describe(task: Task, way: resampling.Resampling) -> DatasetInfo:
         parts=way.parts,
         most_repeats=way.repeats(MOST_REPEATS),
         weighted=task.rows.weights is not None,
+        openml_task=task.openml_task,
     )
 
 

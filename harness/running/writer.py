@@ -52,6 +52,7 @@ def describe(settings: Settings, suite: Suite, usage: Usage) -> RunInfo:
             for adapter in suite.adapters
         },
         provenance={},
+        unavailable=suite.unavailable,
     )
 
 

@@ -39,6 +39,10 @@ class Defined(Source):
         task = self._load(options, strict=True)
         yield replace(task, name=privacy.without_paths(name or task.name))
 
+    def fetch(self) -> bool:
+        self._load(TableOptions(), strict=True)
+        return True
+
     def for_prediction(self, options: TableOptions) -> Task:
         return self._load(options, strict=False)
 

@@ -1,81 +1,182 @@
-"""Datasets from OpenML, through scikit-learn's client."""
+"""OpenML's datasets, its tasks with their own splits, and its suites of tasks."""
 
-import socket
-import sys
-import tempfile
-import warnings
+import math
+import re
 from collections.abc import Iterator
-from dataclasses import replace
-from http.client import HTTPException
-from pathlib import Path
+from dataclasses import dataclass, field, fields, replace
+from typing import ClassVar
 
+import numpy as np
 import pandas as pd
 
-from harness import privacy
+from harness import plugins, privacy
 from harness.data import from_table
-from harness.data.download import TIMEOUT, Unavailable, data_folder, offline
+from harness.data.dataset import Dataset
+from harness.data.download import Unavailable
+from harness.data.openml_client import TaskCard
+from harness.data.openml_copies import Copies, Server
 from harness.data.sources.source import Source
 from harness.data.task import Task
-from harness.errors import UserError
+from harness.errors import UserError, naming, unknown
+from harness.options import flag
 from harness.tables.options import TableOptions
 from harness.tables.reading import RawTable
 
+#: The suites that have a name. AMLB has one for classes and one for numbers.
+NAMED_SUITES = {"amlb": (271, 269), "tabarena": (457,)}
+#: The metric that AMLB and TabArena rank each kind of task by.
+_METRICS = {"binary": "auc", "multiclass": "logloss", "regression": "rmse"}
+_KINDS = {**{kind: {kind} for kind in _METRICS}, "classification": {"binary", "multiclass"}}
 
-class OpenML(Source):
+
+@dataclass(frozen=True)
+class TaskFilter:
+    """Which of a suite's tasks to take, as in `amlb:task=binary,max_rows=10000`."""
+
+    task: str | None = None
+    min_rows: float = 0
+    max_rows: float = math.inf
+    min_columns: float = 0
+    max_columns: float = math.inf
+
+    @classmethod
+    def of(cls, spec: str) -> "TaskFilter":
+        given, known = plugins.parse(spec)[1], [one.name for one in fields(cls)]
+        for name, value in given.items():
+            if name not in known:
+                raise unknown("filter", name, known)
+            if name == "task" and str(value) not in _KINDS:
+                raise unknown("kind of task", str(value), _KINDS)
+            if name != "task" and type(value) not in (int, float):
+                raise UserError(f"The filter {name} takes a number, not {value!r}.")
+        return cls(**given)
+
+    @property
+    def needs_rows(self) -> bool:
+        return self.min_rows > 0 or self.max_rows < math.inf
+
+    def takes(self, card: TaskCard, rows: int | None) -> bool:
+        """Whether the task passes, as far as is known of it."""
+        return (
+            (self.task is None or card.kind in _KINDS[self.task])
+            and self.min_columns <= card.columns <= self.max_columns
+            and (rows is None or self.min_rows <= rows <= self.max_rows)
+        )
+
+
+def _number(given: object, prefix: str) -> int | None:
+    """The number after the prefix, if that is all that the name has."""
+    name = plugins.parse(given)[0] if isinstance(given, str) and given.startswith(prefix) else ""
+    found = re.fullmatch(rf"{prefix}0*([1-9][0-9]{{0,17}})", name)
+    return int(found[1]) if found else None
+
+
+class OpenMLDataset(Source):
+    """A dataset, which is split like any table."""
+
     def suits(self) -> bool:
-        return isinstance(self.given, str) and self.given.startswith("openml:")
+        is_openml = isinstance(self.given, str) and self.given.startswith("openml:")
+        return is_openml and not any(_number(self.given, f"openml:{kind}/") for kind in ("task", "suite"))
+
+    def fetch(self) -> bool:
+        self._table()
+        return True
 
     def tasks(self, options: TableOptions, name: str | None = None) -> Iterator[Task]:
-        frame, target, source = _fetch(self.given.removeprefix("openml:"))
-        options = replace(options, target=options.target or target)
-        task = from_table.to_task(self.given, RawTable(frame.rename(columns=str)), options, source)
+        frame, title, target = self._table()
+        options, source = replace(options, target=options.target or target), _number(self.given, "openml:")
+        task = from_table.to_task(self.given, RawTable(frame), options, f"OpenML {source} ({title})")
         yield replace(task, name=privacy.without_paths(name or task.name))
 
+    def _table(self) -> tuple[pd.DataFrame, str, str | None]:
+        if not (number := _number(self.given, "openml:")) or plugins.parse(self.given)[1]:
+            raise UserError(
+                f"openml: takes a dataset's number, a task or a suite, as in openml:31, openml:task/168757 or "
+                f"openml:suite/271, not {self.given.removeprefix('openml:')!r}."
+            )
+        with naming(self.given), Copies(Server()) as copies:
+            return copies.table(number)
 
-def _fetch(number: str) -> tuple[pd.DataFrame, str | None, str]:
-    """The table without the columns that OpenML marks as row ids or to ignore, its default target and its source."""
-    if not number.isdecimal() or not int(number):
-        raise UserError(f"openml: takes a dataset's number, as in openml:31, not {number!r}.")
-    # The client's own cache cannot be read with the network ruled out.
-    path = data_folder() / "openml" / f"{int(number)}.parquet"
-    if not path.is_file():
-        if offline():
-            raise Unavailable(f"openml:{number} is not in {path.parent} yet. Unset HARNESS_OFFLINE to download it.")
+
+@dataclass(frozen=True, eq=False)
+class OpenMLTask(Source):
+    """A dataset with OpenML's target and splits, and every column that OpenML does not mark."""
+
+    wanted: TaskFilter = field(default_factory=TaskFilter)
+    server: Server = field(default_factory=Server)
+    is_table: ClassVar[bool] = False
+    may_be_left_out: ClassVar[bool] = True
+
+    def suits(self) -> bool:
+        if (found := bool(_number(self.given, "openml:task/"))) and plugins.parse(self.given)[1]:
+            raise UserError(f"A filter is for a suite, and {self.given} is one task.")
+        return found
+
+    def fetch(self) -> bool:
+        return self._parts() is not None
+
+    def tasks(self, options: TableOptions, name: str | None = None) -> Iterator[Task]:
+        for option in (one for one in ("test", "fold_column", "time") if getattr(options, one) is not None):
+            raise UserError(f"An OpenML task has its own splits. Leave out {flag(option)}, or use openml:DATASET.")
+        if not (parts := self._parts()):
+            return
+        number, card, frame, folds = parts
+        if options.target not in (None, card.target):
+            raise UserError(f"{self.given} has its own target, {card.target!r}. Leave out --target.")
+        dataset = Dataset(
+            frame.drop(columns=card.target),
+            frame[card.target],
+            task="regression" if card.kind == "regression" else "classification",
+            metric=_METRICS[card.kind],
+            # Published scores come from frameworks that saw repeated rows as separate ones.
+            copies=np.arange(len(frame)),
+            folds=folds[:, 0],
+            source=f"OpenML task {number}, dataset {card.dataset}",
+        )
         try:
-            _download(int(number), path)
-        except (OSError, HTTPException) as error:
-            raise Unavailable(f"openml:{number} could not be downloaded ({error}). Try again when online.") from error
-    try:
-        frame = pd.read_parquet(path)
-        return frame, frame.attrs["target"], f"OpenML {int(number)} ({frame.attrs['name']})"
-    except (OSError, ValueError, KeyError) as error:
-        raise UserError(f"{path} is damaged. Delete it to download it again.") from error
+            task = from_table.with_options(privacy.without_paths(name or card.name), dataset, options, screen=False)
+        except UserError as error:
+            if options != TableOptions():
+                raise
+            raise Unavailable(f"{self.given}: {error}") from None
+        unchanged = not replace(options, target=None).columns and task.target.kind == card.kind
+        yield replace(task, later_folds=folds[task.row_numbers, 1:], openml_task=number if unchanged else None)
+
+    def _parts(self) -> tuple[int, TaskCard, pd.DataFrame, np.ndarray] | None:
+        """The task's number, card, table and folds, or None if the filter leaves it out."""
+        number = _number(self.given, "openml:task/")
+        assert number
+        with naming(self.given), Copies(self.server) as copies:
+            card = copies.card(number, self.wanted.needs_rows)
+            if not self.wanted.takes(card, card.rows):
+                return None
+            frame = copies.table(card.dataset)[0]
+            if card.target not in frame:
+                raise Unavailable(f"Its target {card.target!r} is absent from its table, or marked to be ignored.")
+            if not self.wanted.takes(card, len(frame)):
+                return None
+            return number, card, frame, copies.folds(number, len(frame))
 
 
-def _download(number: int, path: Path) -> None:
-    from sklearn.datasets import fetch_openml
+class OpenMLSuite(Source):
+    is_table = False
 
-    print(f"Downloading OpenML dataset {number}", file=sys.stderr)
-    path.parent.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent.parent, prefix=".download-") as scratch:
-        # The client has no timeout of its own.
-        before = socket.getdefaulttimeout()
-        socket.setdefaulttimeout(TIMEOUT[1])
-        try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "A network error|Invalid cache")
-                # The faster pandas parser does not know ARFF's single quotes, and cuts a value at a `%`.
-                reply = fetch_openml(
-                    data_id=number, data_home=scratch, target_column=None, as_frame=True, parser="liac-arff"
-                )
-        except (OSError, HTTPException):
-            raise
-        except Exception as error:
-            reason = "it is in sparse format, which is not supported" if "Sparse ARFF" in str(error) else error
-            raise UserError(f"Cannot use openml:{number}: {reason}") from error
-        finally:
-            socket.setdefaulttimeout(before)
-        reply.frame.attrs = {"name": reply.details["name"], "target": reply.details.get("default_target_attribute")}
-        reply.frame.to_parquet(Path(scratch) / path.name)
-        path.parent.mkdir(exist_ok=True)
-        (Path(scratch) / path.name).replace(path)
+    def suits(self) -> bool:
+        return bool(self._numbers())
+
+    def members(self) -> list[Source]:
+        server = Server()
+        with naming(self.given), Copies(server) as copies:
+            wanted = TaskFilter.of(self.given)
+            tasks = dict.fromkeys(task for suite in self._numbers() for task in copies.suite(suite))
+        return [OpenMLTask(f"openml:task/{task}", wanted, server) for task in tasks]
+
+    def tasks(self, options: TableOptions, name: str | None = None) -> Iterator[Task]:
+        raise UserError(f"{self.given} is a suite, and this takes one dataset. Name a task, as in openml:task/168757.")
+
+    def _numbers(self) -> tuple[int, ...]:
+        if number := _number(self.given, "openml:suite/"):
+            return (number,)
+        name = self.given.partition(":")[0] if isinstance(self.given, str) else ""
+        # A user's own dataset of that name comes first.
+        return NAMED_SUITES[name] if name in NAMED_SUITES and name not in plugins.find("datasets") else ()

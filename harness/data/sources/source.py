@@ -20,6 +20,8 @@ class Source(ABC):
     given: Any
     #: Whether it has its target among its columns, unlike a dataset that is defined in code.
     is_table: ClassVar[bool] = True
+    #: Whether a run goes on without it if it cannot be had.
+    may_be_left_out: ClassVar[bool] = False
 
     @abstractmethod
     def suits(self) -> bool:
@@ -28,6 +30,14 @@ class Source(ABC):
     @abstractmethod
     def tasks(self, options: TableOptions, name: str | None = None) -> Iterator[Task]:
         """Loads one task or many, each only when it is asked for. `name` is the user's name for a single one."""
+
+    def members(self) -> list["Source"]:
+        """The sources that a suite stands for. Any other source stands for itself."""
+        return [self]
+
+    def fetch(self) -> bool:
+        """Downloads what it lacks, and tells whether it has a task: a filter may leave it none."""
+        raise UserError(f"There is nothing to download for {self.given}.")
 
     def files(self) -> list[Path]:
         """The Python files or table files that it names."""
