@@ -7,7 +7,7 @@ from harness.locations import BUILT_IN, PACKAGE
 
 if TYPE_CHECKING:
     from harness.adapter import Adapter, Context, Skip
-    from harness.api import compare, load_run, load_scores, run
+    from harness.api import compare, import_results, load_run, load_scores, run
     from harness.data.dataset import Dataset
     from harness.errors import UserError
     from harness.models.api import Model, fit, load_model
@@ -25,6 +25,7 @@ __all__ = [
     "compare",
     "fetch",
     "fit",
+    "import_results",
     "load_model",
     "load_run",
     "load_scores",

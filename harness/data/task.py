@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from harness.data.original import Header, Original
 from harness.data.rows import RowData
 from harness.data.splits import deal
 from harness.data.targets.target import Target
@@ -44,6 +45,8 @@ class Task:
     later_folds: np.ndarray | None = None
     #: The OpenML task whose rows and splits it has, unchanged.
     openml_task: int | None = None
+    #: The columns of the user's DataFrame. None for a file.
+    header: Header | None = None
 
     @property
     def X(self) -> pd.DataFrame:
@@ -82,6 +85,10 @@ class Task:
                 return pd.factorize(((begins.rank() - 1) * BLOCKS / len(rows)).astype(int))[0][back]
         strata = self.target.strata(self.y[rows])
         return deal(strata, group, np.arange(BLOCKS), np.bincount(strata), seed=0)[group][back]
+
+    @cached_property
+    def original(self) -> Original:
+        return Original(self.origins, self.ids, self.target.classes, self.reading.dates, self.header)
 
     @cached_property
     def labels_fingerprint(self) -> str:

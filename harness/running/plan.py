@@ -34,6 +34,8 @@ class Repeat:
     objective: str
     #: A fingerprint of everything that the adapter receives.
     inputs: str
+    #: A fingerprint of the names and types that the columns and classes have in the user's table.
+    original: str
     #: Gives the task, the split and the groups that it keeps whole. A plan holds no rows itself.
     load: Callable[[], tuple[Task, Split, np.ndarray | None]]
 
@@ -90,11 +92,12 @@ def repeats(tasks: TaskShelf, meta: RunInfo, settings: Settings, earlier: Mappin
         meta.settings.repeats = max(meta.settings.repeats, count)
         for number in range(count):
             task, split, groups = load(name, number)
-            if split.fingerprint not in [known.fingerprint for known in info.splits[number : number + 1]]:
+            if split.fingerprint not in [one.fingerprint for one in info.splits[number : number + 1]]:
                 info.splits[number:] = [grading.of_split(task, split)]
             seed, together = (settings.seed * 1000 + number) % 2**30, b"" if groups is None else groups.tobytes()
             inputs = fingerprint(info.labels, info.features, together, split.fingerprint, seed)
-            yield Repeat(name, number, number < wanted, seed, task.objective, inputs, partial(load, name, number))
+            known = seed, task.objective, inputs, task.original.fingerprint
+            yield Repeat(name, number, number < wanted, *known, partial(load, name, number))
 
 
 def jobs(repeats: Iterable[Repeat], adapters: Sequence[AdapterSpec], settings: Settings) -> list[Job]:
@@ -102,15 +105,16 @@ def jobs(repeats: Iterable[Repeat], adapters: Sequence[AdapterSpec], settings: S
     common = {"the harness": worker_code(), "--cores": str(settings.cores), "--memory": str(settings.memory)}
     own = {adapter: common | _adapter_terms(adapter) for adapter in adapters}
     return [
-        Job(repeat, adapter, limits, own[adapter] | _repeat_terms(repeat, limits))
+        Job(repeat, adapter, limits, own[adapter] | _repeat_terms(repeat, limits, adapter))
         for repeat in sorted(repeats, key=lambda repeat: repeat.number)
         for limits in [Limits.of(budget, settings.grace) for budget in settings.budget]
         for adapter in adapters
     ]
 
 
-def _repeat_terms(repeat: Repeat, limits: Limits) -> dict[str, str]:
-    return {"the rows": repeat.inputs, "the objective": repeat.objective, "--grace": str(limits.grace)}
+def _repeat_terms(repeat: Repeat, limits: Limits, adapter: AdapterSpec) -> dict[str, str]:
+    terms = {"the rows": repeat.inputs, "the objective": repeat.objective, "--grace": str(limits.grace)}
+    return terms if adapter.shipped else terms | {"the columns": repeat.original}
 
 
 def _adapter_terms(adapter: AdapterSpec) -> dict[str, str]:

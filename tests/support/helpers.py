@@ -16,6 +16,7 @@ import psutil
 
 from harness import Dataset, Run
 from harness.data import sources
+from harness.data.features import Features
 from harness.data.preparing import prepare
 from harness.data.targets.classes import Classes
 from harness.execution.slot import JobData
@@ -165,7 +166,7 @@ def job_data(rows, test_rows=None, seed=0):
 
 
 def load_new(spec, task, path, options=None):
-    return sources.resolve(spec).load_new(task, path, options or TableOptions())
+    return sources.resolve(spec).load_new(Features.of(task), path, options or TableOptions())
 
 
 def score(y, probabilities, shares, lists=None):

@@ -94,7 +94,8 @@ class Reader(contextlib.ExitStack):
                 raise AssertionError(f"Nothing would test this command: {shlex.join(words)}")
 
     def harness(self, command, *arguments):
-        names = {"run": SMALL, "predict": SMALL.keys() - {"repeats", "jobs"}}.get(command, ())
+        one_job = SMALL.keys() - {"repeats", "jobs"} - ({"budget"} if "--model" in arguments else set())
+        names = {"run": SMALL, "fit": one_job, "predict": one_job}.get(command, ())
         # Building an environment needs a package index.
         plan_only = any("==" in word or "mljar" in word for word in arguments)
         small = [f"--{name}={SMALL[name]}" for name in names] + ["--dry-run"] * plan_only

@@ -11,6 +11,7 @@ from harness.data import from_table, new_rows
 from harness.data.dataset import Dataset
 from harness.data.definitions import Definition
 from harness.data.download import Unavailable
+from harness.data.features import Features
 from harness.data.sources.source import Source
 from harness.data.task import Task
 from harness.errors import UserError, naming
@@ -46,13 +47,13 @@ class Defined(Source):
     def for_prediction(self, options: TableOptions) -> Task:
         return self._load(options, strict=False)
 
-    def load_new(self, task: Task, path: Path, options: TableOptions) -> new_rows.NewRows:
+    def load_new(self, features: Features, path: Path, options: TableOptions) -> new_rows.NewRows:
         if not (definition := Definition(*self.files())).defines("load_new"):
-            return super().load_new(task, path, options)
+            return super().load_new(features, path, options)
         if not path.is_file():
             raise UserError(f"There is no file {path}.")
         ids, X, lists = definition.call("load_new", path=path)
-        return new_rows.conform(task, ids, RawTable(X), lists, options, path)
+        return new_rows.conform(features, ids, RawTable(X), lists, options, path)
 
     def submission_writer(self) -> Callable[[pd.DataFrame], str]:
         if not (definition := Definition(*self.files())).defines("submission"):

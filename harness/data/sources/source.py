@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from harness.data import new_rows
+from harness.data.features import Features
 from harness.data.task import Task
 from harness.errors import UserError
 from harness.tables.options import TableOptions
@@ -47,9 +48,9 @@ class Source(ABC):
         """Loads the task that `predict` trains on. The options may name columns that only the new rows have."""
         return next(self.tasks(options))
 
-    def load_new(self, task: Task, path: Path, options: TableOptions) -> new_rows.NewRows:
+    def load_new(self, features: Features, path: Path, options: TableOptions) -> new_rows.NewRows:
         """Reads unlabelled rows for its task."""
-        return new_rows.read(task, path, options)
+        return new_rows.read(features, path, options)
 
     def submission_writer(self) -> Callable[[pd.DataFrame], str]:
         """The dataset's own way to write the table of `predict` for its contest."""

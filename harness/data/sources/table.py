@@ -9,6 +9,7 @@ import pandas as pd
 from harness import plugins, privacy
 from harness.data import from_table
 from harness.data.dataset import Dataset
+from harness.data.original import Header
 from harness.data.sources.source import Source
 from harness.data.task import Task
 from harness.errors import unknown
@@ -40,7 +41,7 @@ class Frame(Source):
 
     def tasks(self, options: TableOptions, name: str | None = None) -> Iterator[Task]:
         table = reading.of_frame(self.given, options.columns)
-        yield from_table.to_task(name or "table", table, options, "DataFrame")
+        yield replace(from_table.to_task(name or "table", table, options, "DataFrame"), header=Header.of(self.given))
 
 
 class GivenDataset(Source):
@@ -50,4 +51,4 @@ class GivenDataset(Source):
         return isinstance(self.given, Dataset)
 
     def tasks(self, options: TableOptions, name: str | None = None) -> Iterator[Task]:
-        yield from_table.with_options(name or "table", self.given, options)
+        yield replace(from_table.with_options(name or "table", self.given, options), header=Header.of(self.given.X))
