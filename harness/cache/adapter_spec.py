@@ -6,15 +6,34 @@ from typing import Any
 
 from harness.cache.builds import Build
 from harness.cache.project import Project
+from harness.data.original import Original
+from harness.worker.objects import SUFFIX, Surroundings
+
+
+@dataclass(frozen=True, eq=False)
+class PickledObject:
+    """An adapter or an estimator from the user's Python."""
+
+    #: The pickle of its `Packed`.
+    data: bytes = field(repr=False)
+    #: That Python's working folder, and the folders on its import path that a worker would not have.
+    folder: Path
+    import_folders: tuple[Path, ...]
+    #: Its strings, its other words that may name a column or a class, and the modules that its code imports.
+    texts: frozenset[str] = frozenset()
+    words: frozenset[str] = frozenset()
+    modules: frozenset[str] = frozenset()
+    #: The files that it was or may have been defined in.
+    sources: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class AdapterSpec:
     #: Its row in the tables.
     name: str
-    #: A file's path, or an entry point's `module:Class`.
+    #: A file's path, or an entry point's `module:Class`. Empty for an object.
     target: str
-    #: The fingerprint of the file as the run found it, or the entry point.
+    #: The fingerprint of the file or the object as the run found it, or the entry point.
     source: str
     parameters: dict[str, Any] = field(default_factory=dict)
     #: The packages in the file's PEP 723 header, with any version or source asked for, as the run found them.
@@ -25,16 +44,32 @@ class AdapterSpec:
     package: str | None = None
     #: Whether it comes with the harness, and so is known to read nothing but its packages.
     shipped: bool = False
-    #: Its file's name in its `Project`, or the entry point.
+    #: Its file's name in its `Project`, the entry point, or the folders in which an object finds things.
     location: str = ""
+    pickled: PickledObject | None = None
+
+    def target_in(self, folder: Path, original: Original | None) -> str:
+        """What a worker builds the adapter from. An object is first written into the job's folder."""
+        if not (pickled := self.pickled):
+            return self.target
+        file = folder / f"object{SUFFIX}"
+        file.write_bytes(pickled.data)
+        original = original and original.seen_by(pickled.texts | pickled.words)
+        Surroundings(str(pickled.folder), list(map(str, pickled.import_folders)), original).write_beside(file)
+        return str(file)
 
     @property
     def file(self) -> Path | None:
         return Path(self.target) if self.target.endswith(".py") else None
 
     @property
+    def folder(self) -> Path | None:
+        """Where it looks for its own files: beside its file or, for an object, in the working folder."""
+        return self.pickled.folder if self.pickled else self.file and self.file.parent
+
+    @property
     def project(self) -> Project:
-        """The project of the adapter's file. A shipped adapter or an entry point has the working folder's."""
+        """The project of the adapter's file. For a shipped adapter, or one with no file, the working folder's."""
         return Project.of(None if self.shipped else self.file)
 
     @property

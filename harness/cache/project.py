@@ -27,7 +27,7 @@ FURTHER_FILES = "**"
 _HOMES = {"adapters": BUILT_IN / "adapters", "harness": PACKAGE}
 _PROSE = re.compile(
     r"(?i).*(\.(md|rst|html|pdf|png|jpe?g|svg|ipynb|log|out|pyc|sw.)|~)"
-    r"|(readme|licen[cs]e|changelog|notice)(\.txt)?|\.(git.*|ds_store|coverage.*)"
+    r"|(readme|licen[cs]e|changelog|notice)(\.txt)?|\.(git.*|ds_store|coverage.*|jupyter.*)"
 )
 _SYSTEM = ("/bin/", "/etc/", "/lib/", "/lib64/", "/run/", "/sbin/", "/usr/", "/System/", "/Library/")
 _RUN_ENTRIES = ("run.json", "scores.csv", "leaderboard.md", "report.html", "jobs", "earlier")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -28,12 +29,13 @@ class Recording:
     def __init__(self, inputs: Inputs) -> None:
         self._inputs, self._adapter, self._project = inputs, inputs.adapter, inputs.project
         self._untrusted = not self._adapter.shipped
-        self._beside = self._adapter.file.parent if self._adapter.file else self._project.root
+        self._beside = self._adapter.folder or self._project.root
         paths = parameter_paths(self._adapter.parameters, (self._beside, self._project.root, Path.cwd()))
         # An absolute path keeps its name, since it means the same file in a copy of the project.
         self._named = {str(path) if absolute else self._project.relative(path): path for path, absolute in paths}
         self._folders = {".": Reach.DATA} if self._untrusted else {}
         self._folders |= {name: Reach.ALL for name, path in self._named.items() if os.path.isdir(path)}
+        self._folders |= dict.fromkeys(self._folders_of_object(), Reach.DATA)
         self._before = self._project.nearby(self._folders)
         self._began = time.time()
 
@@ -88,6 +90,15 @@ class Recording:
             root=str(project.root),
         )
 
+    def _folders_of_object(self) -> Iterator[str]:
+        """The folders outside the project that an object's strings name, such as that of a Parquet dataset."""
+        texts = [text for text in self._adapter.pickled.texts if "/" in text] if self._adapter.pickled else []
+        root = self._project.root
+        for path, _ in parameter_paths({"texts": texts}, [self._beside]):
+            apart = not (path.is_relative_to(root) or root.is_relative_to(path) or is_system(str(path)))
+            if apart and os.path.isdir(path) and path != Path(tempfile.gettempdir()):
+                yield str(path)
+
     def _variables(self, read: list[Access], mentions: Mentions, has_children: bool) -> tuple[set[str], set[str]]:
         """The names of the variables that the user's own code read, and those of all that count for reuse."""
         own = {access.name for access in read if access.own and self._untrusted}
@@ -96,10 +107,14 @@ class Recording:
         return own, names if self._untrusted else names - {EVERY_VARIABLE}
 
     def _mentions(self, paths: dict[str, list[Access]]) -> Mentions:
-        """The names found in the project's Python files that the job loaded or passed to a program."""
+        """The names found in the project's Python files that the job loaded or passed on, and in its object."""
         used = (path for path, own in paths.items() if any(access.kind in ("read", "passed") for access in own))
         sources = [Path(path) for path in used if path.endswith(".py") and self._is_users(path)]
-        return Mentions.of(sources if self._untrusted else [], self._beside, self._inputs.environment.providers)
+        found = Mentions.of(sources if self._untrusted else [], self._beside, self._inputs.environment.providers)
+        if pickled := self._adapter.pickled:
+            found.texts |= pickled.texts
+            found.modules |= pickled.modules
+        return found
 
     def _is_users(self, path: str) -> bool:
         in_project = self._project.name(path) == self._project.relative(path) != path

@@ -1,20 +1,24 @@
-"""Turns what follows `--adapters` into things to run, without importing any."""
+"""Turns what follows `--adapters`, or was given from Python, into things to run, without importing any."""
 
+import dataclasses
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from importlib.metadata import entry_points
 from pathlib import Path
+from typing import Any
 
-from harness import plugins
+from harness import plugins, privacy
 from harness.cache import builds
 from harness.cache.adapter_spec import AdapterSpec
 from harness.cache.project import Project
 from harness.errors import UserError, unknown
-from harness.execution.header import Header, source_name
+from harness.execution.header import Header, source_name, without_own_environment
 from harness.execution.overrides import Overrides
 from harness.fingerprint import of_files
 from harness.text import command
+
+_LONGEST_ROW = 200
 
 
 def default(tasks: Collection[str]) -> list[str]:
@@ -35,9 +39,16 @@ def known() -> dict[str, str]:
     return installed | {name: str(path) for name, path in plugins.find("adapters").items()}
 
 
-def resolve(specs: Iterable[str]) -> list[AdapterSpec]:
+def resolve(items: Iterable[Any] | Mapping[Any, Any]) -> list[AdapterSpec]:
+    """Resolves names, paths, estimators, and `Adapter` classes or instances. The keys of a mapping name the rows."""
     targets = known()
-    adapters = [_resolve(one, targets) for spec in specs for one in (targets if spec == "all" else [spec])]
+    if isinstance(items, Mapping):
+        rows: Iterable[tuple[str | None, Any]] = ((_row(key), item) for key, item in items.items())
+    else:
+        every = list(without_own_environment(targets))
+        listed = [one for item in items for one in (every if is_text(item) and item == "all" else [item])]
+        rows = zip(rows_of(listed), listed, strict=True)
+    adapters = [_named(item, row, targets) for row, item in rows]
     if not adapters:
         raise UserError("--adapters names no adapter.")
     name, count = Counter(adapter.name for adapter in adapters).most_common(1)[0]
@@ -46,8 +57,45 @@ def resolve(specs: Iterable[str]) -> list[AdapterSpec]:
     return adapters
 
 
-def resolve_one(spec: str) -> AdapterSpec:
-    return _resolve(spec, known())
+def resolve_one(item: Any) -> AdapterSpec:
+    """Resolves a name, a path, an estimator, or an `Adapter` class or instance."""
+    return _named(item, rows_of([item])[0], known())
+
+
+def is_text(item: Any) -> bool:
+    """Whether an adapter is given as it could be on the command line."""
+    return isinstance(item, str | Path)
+
+
+def rows_of(items: Iterable[Any]) -> list[str | None]:
+    """The row of each unnamed object, with a number after each further one of a class. None for a text."""
+    counts, rows = Counter[str](), list[str | None]()
+    for item in items:
+        if is_text(item):
+            rows.append(None)
+            continue
+        from harness.execution import objects
+
+        counts[name := objects.name_of(item)] += 1
+        rows.append(name if counts[name] == 1 else f"{name}-{counts[name]}")
+    return rows
+
+
+def _row(key: Any) -> str:
+    if not isinstance(key, str) or not key.strip() or not key.isprintable() or len(key) > _LONGEST_ROW:
+        shown = repr(key[:40]) if isinstance(key, str) else f"of type {type(key).__name__}"
+        raise UserError(f"An adapter's name must be one line of up to {_LONGEST_ROW} characters, but one is {shown}.")
+    return privacy.public_text(key.strip())
+
+
+def _named(item: Any, row: str | None, targets: dict[str, str]) -> AdapterSpec:
+    if is_text(item):
+        adapter = _resolve(str(item), targets)
+        return dataclasses.replace(adapter, name=row or adapter.name)
+    # It imports scikit-learn, which a command that only names adapters has no need of.
+    from harness.execution import objects
+
+    return objects.resolve(item, str(row))
 
 
 def split_build(selected: str) -> tuple[str, str, str]:

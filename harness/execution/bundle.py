@@ -25,7 +25,7 @@ class AdapterBundle:
     """An adapter's files, by their names from its project's root."""
 
     adapter: AdapterSpec
-    #: The name of the adapter's own file. None for an entry point.
+    #: The name of the adapter's own file. None for an entry point or an object.
     entry: str | None
     #: Each file's contents, and whether it may be executed.
     files: dict[str, tuple[bytes, bool]]
@@ -35,15 +35,17 @@ class AdapterBundle:
     left_out: list[str]
     #: The files that a job could read here, but that are too large or too many to send.
     too_much: list[str]
+    #: Where the project is on the machine that packed it.
+    root: Path = Path()
     harness: str = field(default_factory=lambda: _harness_code())
 
     @classmethod
     def of(cls, adapter: AdapterSpec, project: Project) -> "AdapterBundle":
-        if adapter.file is None:
+        if adapter.folder is None:
             return cls(adapter, None, {}, [], [], [])
-        if adapter.shipped:
+        if adapter.shipped and adapter.file:
             return cls(adapter, adapter.file.name, {adapter.file.name: (adapter.file.read_bytes(), False)}, [], [], [])
-        chosen, too_much, room = set(_named(adapter, adapter.file, project)), [], _MOST_BYTES
+        chosen, too_much, room = set(_named(adapter, adapter.folder, project)), [], _MOST_BYTES
         for number, file in enumerate(itertools.islice(project.files(project.root, Reach.ALL), 2 * HASHED_FILES)):
             size = file.status.st_size
             if file.path in project.left_out and not file.path.endswith(".py"):
@@ -58,11 +60,13 @@ class AdapterBundle:
             for path in chosen
             if path.is_relative_to(project.root) and os.access(path, os.R_OK)
         }
-        folders = {str(folder) for name in files for folder in Path(name).parents}
+        working = [f"{project.relative(adapter.folder)}/*"] if adapter.pickled else []
+        folders = {str(folder) for name in (*files, *working) for folder in Path(name).parents}
         entries = (project.relative(entry) for folder in folders for entry in (project.root / folder).iterdir())
         absent = [name for name in entries if name not in files and name not in folders and "__pycache__" not in name]
         left_out = [project.relative(path) for path in project.left_out]
-        return cls(adapter, project.relative(adapter.file), files, absent, left_out, too_much)
+        entry = adapter.file and project.relative(adapter.file)
+        return cls(adapter, entry, files, absent, left_out, too_much, project.root)
 
     def unpack(self, root: Path) -> tuple[AdapterSpec, Project]:
         """Writes the files into an empty folder, and gives the adapter and its project as they are there."""
@@ -79,8 +83,16 @@ class AdapterBundle:
             (root / name).chmod(0o700 if executable else 0o600)
         # A link that leads nowhere keeps a folder's listing as it is locally, and fails whoever opens it.
         for name in self.absent:
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).symlink_to(root / ".not-sent" / name)
         project = Project(root, frozenset(str(root / name) for name in self.left_out))
+        if pickled := self.adapter.pickled:
+            folder, *imports = (
+                root / Project(self.root).relative(one) for one in (pickled.folder, *pickled.import_folders)
+            )
+            folder.mkdir(parents=True, exist_ok=True)
+            moved = dataclasses.replace(pickled, folder=folder, import_folders=tuple(imports))
+            return dataclasses.replace(self.adapter, pickled=moved), project
         if self.entry is None:
             return self.adapter, project
         builtin = BUILT_IN / "adapters" / self.entry
@@ -88,9 +100,10 @@ class AdapterBundle:
         return dataclasses.replace(self.adapter, target=str(here)), project
 
 
-def _named(adapter: AdapterSpec, file: Path, project: Project) -> Iterator[Path]:
-    """The files that an adapter's source or its parameters name."""
-    mentions, bases = Mentions.of([file], file.parent), (file.parent, project.root)
+def _named(adapter: AdapterSpec, folder: Path, project: Project) -> Iterator[Path]:
+    """The files that an adapter's source, its object or its parameters name."""
+    mentions, bases = Mentions.of(filter(None, [adapter.file]), folder), (folder, project.root)
+    mentions.texts |= adapter.pickled.texts if adapter.pickled else set()
     yield from mentions.sources
     yield from filter(Path.is_file, mentions.files(bases))
     for path, _ in parameter_paths(adapter.parameters, bases):

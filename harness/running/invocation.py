@@ -2,8 +2,9 @@
 
 import contextlib
 import json
+import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path, PurePath
 from typing import Any
@@ -20,10 +21,12 @@ from harness.options import declared
 from harness.results.store.folder import StoredRun
 from harness.results.store.job_folder import JOBS
 from harness.results.store.schema import COMPARABLE
-from harness.running.settings import Settings, specs
+from harness.running.settings import Settings, adapter_items, specs
 
 #: It may hold secrets, so it lies where git ignores it.
 _FILE = Path(JOBS, ".invocation.json")
+#: Stands in `--adapters` for a row that only Python can ask for: an object, or an adapter under another name.
+_FROM_PYTHON = re.compile(r"(^|,)<.*>(,|$)")
 
 
 @dataclass(frozen=True)
@@ -32,16 +35,22 @@ class Invocation:
     options: dict[str, str]
     #: The working folder, relative to the repository's root.
     folder: str = "."
-    #: False if a table or a metric came from Python's memory.
+    #: False if a table, a metric or an adapter came from Python's memory.
     repeatable: bool = True
 
     @classmethod
     def of(cls, run: StoredRun) -> "Invocation":
         """A run's invocation. A fresh clone has only the recorded command, which lacks secrets and absolute paths."""
         words = shlex.split(run.meta.command)[4:]
-        found = cls({name.removeprefix("--"): value for name, value in zip(words[::2], words[1::2], strict=False)})
+        recorded = {name.removeprefix("--"): value for name, value in zip(words[::2], words[1::2], strict=False)}
+        found = cls(recorded)
         with contextlib.suppress(OSError):
             found = cls(**json.loads((run.folder / _FILE).read_bytes()))
+        if _FROM_PYTHON.search(recorded.get("adapters", "")):
+            raise CannotTell(
+                f"{run.folder} has adapters that were given from Python, so no command can repeat it. "
+                "Run both sides from Python and compare their folders, or save the adapters as files."
+            )
         if not found.repeatable:
             raise CannotTell(f"{run.folder} was made from a DataFrame or a function. Save it as a file, and use that.")
         # These decide whether two runs can be compared, and may have come from a default or a `--config` file.
@@ -59,6 +68,9 @@ def as_typed(given: Mapping[str, Any], private: bool = True) -> dict[str, str]:
     for name, value in given.items():
         if name in unrecorded:
             continue
+        if name == "adapters":
+            typed[name] = ",".join(_adapters(value, private))
+            continue
         if isinstance(value, Mapping) and name != "test":
             value = [f"{key}={item}" if name == "kinds" else key for key, item in value.items()]
         if isinstance(value, pd.DataFrame | Dataset) or (name == "test" and not isinstance(value, str | Path)):
@@ -69,7 +81,7 @@ def as_typed(given: Mapping[str, Any], private: bool = True) -> dict[str, str]:
             file = own_metric.file_of(value)
             hidden = file and file.is_absolute() and not private
             items = [f"{file.name}:{own_metric.function_of(value)}" if file and hidden else str(value)]
-        elif name in ("datasets", "adapters"):
+        elif name == "datasets":
             items = [spec if private else public_spec(spec) for spec in specs(value)]
         else:
             items = [str(item) for item in (value if isinstance(value, list | tuple) else [value])]
@@ -78,6 +90,18 @@ def as_typed(given: Mapping[str, Any], private: bool = True) -> dict[str, str]:
                 items = ['"{}"'.format(item.replace('"', '""')) if "," in item else item for item in items]
         typed[name.replace("_", "-")] = ",".join(items)
     return typed
+
+
+def _adapters(given: Any, private: bool) -> Iterator[str]:
+    """The items of `--adapters`, with `<row>` for each that no command line can give."""
+    if isinstance(given, Mapping):
+        items = list(given.values())
+        rows = [None if adapters.is_text(item) and str(item) == row else row for row, item in given.items()]
+    else:
+        items = adapter_items(given)
+        rows = adapters.rows_of(items)
+    for row, item in zip(rows, items, strict=True):
+        yield f"<{privacy.public_text(row)}>" if row else str(item) if private else public_spec(str(item))
 
 
 def public_command(given: Mapping[str, Any]) -> str:

@@ -1,7 +1,9 @@
-"""Tells what a run will do and how far it is: live on a terminal, and as plain lines elsewhere."""
+"""Tells what a run will do and how far it is: live on a terminal or in a notebook, and as plain lines."""
 
 import contextlib
+import html
 import sys
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -61,6 +63,27 @@ def _explained(reasons: Counter[str], kept: Sequence[JobStatus], shipped: bool) 
         yield f"reuses {counted(len(kept), 'job')}. {UNSEEN}"
 
 
+class _CellOutput:
+    """Shows progress in a notebook's cell, as plain HTML. Rich would need widgets for that."""
+
+    def __init__(self) -> None:
+        from IPython.display import DisplayHandle
+
+        self._handle, self._lock = DisplayHandle(), threading.Lock()
+        self._handle.display({"text/plain": ""}, raw=True)
+
+    def draw(self, live: progress.Progress) -> None:
+        with self._lock:
+            overall = live.tasks[0]
+            lines = [task.description for task in live.tasks]
+            bar = f'<progress value="{overall.completed}" max="{overall.total}"></progress> '
+            shown = {"text/html": bar + "<br>".join(map(html.escape, lines)), "text/plain": "\n".join(lines)}
+            self._handle.update(shown, raw=True)
+
+    def clear(self) -> None:
+        self._handle.update({"text/plain": ""}, raw=True)
+
+
 class Progress(contextlib.AbstractContextManager["Progress"]):
     def __init__(self, scheduler: Scheduler, info: RunInfo) -> None:
         self._scheduler, self._datasets, self._done, total = scheduler, info.datasets, 0, scheduler.total
@@ -76,21 +99,38 @@ class Progress(contextlib.AbstractContextManager["Progress"]):
             disable=not sys.stderr.isatty(),
         )
         self._overall = self._live.add_task(f"0 of {total} jobs", total=total)
+        self._cell = _CellOutput() if total and self._live.console.is_jupyter else None
 
     def __enter__(self) -> "Progress":
         self._live.start()
+        self._draw()
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, *_: object) -> None:
         if not self._live.disable:
             self._live.stop()
+        if self._cell:
+            self._cell.clear()
+            if kind is KeyboardInterrupt:
+                notice("Interrupted. Finished jobs are kept, and running the cell again does the rest.")
+
+    def _draw(self) -> None:
+        if self._cell:
+            self._cell.draw(self._live)
 
     @contextlib.contextmanager
     def running(self, job: Job) -> Iterator[Callable[[str], None]]:
         """Shows a line for a job while it runs, and gives the function that updates the phase in that line."""
         line = self._live.add_task(f"{job}: import", total=None)
+
+        def show(phase: str) -> None:
+            self._live.update(line, description=f"{job}: {phase}")
+            # A notebook's server limits the rate of messages, and the other phases pass at once.
+            if phase not in ("start", "read", "wait", "finish"):
+                self._draw()
+
         try:
-            yield lambda phase: self._live.update(line, description=f"{job}: {phase}")
+            yield show
         finally:
             self._live.remove_task(line)
 
@@ -99,6 +139,7 @@ class Progress(contextlib.AbstractContextManager["Progress"]):
         self._done, total = self._done + 1, self._scheduler.total
         done = f"{self._done} of {total} jobs"
         self._live.update(self._overall, completed=self._done, total=total, description=done)
+        self._draw()
         info = self._datasets[row.dataset]
         score = f"{row.score(info.metric):{'.5g' if info.main.relative else '.3f'}}"
         facts = [f"{info.main.label} {score}, fit {row.fit_seconds:.1f} s"] * (info.metric in row.scores)

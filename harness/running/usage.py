@@ -22,6 +22,7 @@ class Usage:
         self.used: dict[str, str] = {}
         self._copies = {name: one.folder for name, one in Interpreter.current().checkouts().items() if not one.editable}
         self._note(filter(None, [*suite.data, *suite.loaders, *(adapter.file for adapter in suite.adapters)]))
+        self._note(file for adapter in suite.adapters if adapter.pickled for file in adapter.pickled.sources)
         built = (build.source_folder for adapter in suite.adapters for build in adapter.builds)
         self._note([PACKAGE, *filter(None, built)], ending="/")
 

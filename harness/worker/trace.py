@@ -18,6 +18,7 @@ from typing import Any
 
 from harness.fingerprint import signature
 from harness.locations import PACKAGE
+from harness.worker.objects import PACKED_CODE
 from harness.worker.protocol import EVERY_VARIABLE, Access
 
 _HARNESS = f"{PACKAGE}/"
@@ -166,7 +167,7 @@ class Tracer:
 
     def _is_own(self, file: str) -> bool:
         """Whether a source file is the user's, and no part of Python, an installed package or the harness."""
-        return file.startswith("/") and not file.startswith((_HARNESS, *self._sites, *_STDLIB))
+        return file.startswith(("/", PACKED_CODE)) and not file.startswith((_HARNESS, *self._sites, *_STDLIB))
 
     def _wrap_lookup(self, name: str) -> None:
         original = getattr(os, name)

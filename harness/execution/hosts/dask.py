@@ -4,6 +4,7 @@ Each job is sent to one named worker, since Dask would start one on each thread 
 """
 
 import contextlib
+import dataclasses
 import threading
 import time
 from collections import defaultdict
@@ -31,6 +32,11 @@ from harness.worker.protocol import JobStatus
 
 class _Lost(Exception):
     """The worker has gone."""
+
+
+def _without_unused_columns(task: Task) -> Task:
+    """The task without anything of its ids' values and its dropped columns, which no job gets and may be private."""
+    return dataclasses.replace(task, id_values=task.id_values[[]], header=task.original.seen_by(()).header)
 
 
 class Cluster(Host):
@@ -192,5 +198,6 @@ class Cluster(Host):
         key = worker, value.name if isinstance(value, Task) else value
         with self._sending[worker]:
             if key not in self._sent or self._sent[key].status != "finished":
+                value = _without_unused_columns(value) if isinstance(value, Task) else value
                 (self._sent[key],) = self._client.scatter([value], workers=[worker], hash=False, timeout=10)
             return self._sent[key]

@@ -1,0 +1,138 @@
+"""Pickles a user's object for a worker: with the code that the worker cannot import, and without anything fitted."""
+
+import contextlib
+import functools
+import io
+import sys
+import sysconfig
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from harness.adapter import Adapter
+from harness.cache.environment import Interpreter
+from harness.errors import UserError
+from harness.locations import BUILT_IN
+
+PROTOCOL = 4
+_STDLIB = (f"{sysconfig.get_path('stdlib')}/", f"{Path(sysconfig.get_path('stdlib')).resolve()}/")
+_CACHED = type(functools.cache(len))
+_LEAK = "and may have seen the test rows"
+
+
+class UnfittedPickler(cloudpickle.Pickler):
+    """Puts a clone in the place of each estimator, wherever it is: in a step, an attribute or a function's globals."""
+
+    def __init__(self) -> None:
+        self.file = io.BytesIO()
+        super().__init__(self.file, PROTOCOL)
+        #: The class names of the estimators that were fitted.
+        self.fitted: set[str] = set()
+
+    def reducer_override(self, value: Any) -> Any:
+        kind = type(value)
+        if issubclass(kind, Adapter) and value._has_seen_rows:
+            raise UserError(f"This {kind.__name__} has been fitted, {_LEAK}. Give a new instance.")
+        if kind is np.random.RandomState and _same_state(value, _global_random()):
+            # SciPy's distributions hold it. In a job it has the job's seed.
+            return _global_random, ()
+        if kind is _CACHED and value.__module__ in ("__main__", *cloudpickle.list_registry_pickle_by_value()):
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        if callable(getattr(kind, "fit", None)) and not issubclass(kind, Adapter | type):
+            return self._unfitted(value).__reduce_ex__(PROTOCOL)
+        return super().reducer_override(value)
+
+    def _unfitted(self, estimator: Any) -> Any:
+        name, fitted = type(estimator).__name__, _is_fitted(estimator)
+        if isinstance(estimator, FrozenEstimator):
+            raise UserError(
+                f"Its FrozenEstimator keeps what it has learnt, {_LEAK}. Give the estimator itself, to be fitted on "
+                "each split. A model of other data can be loaded from its file within fit()."
+            )
+        try:
+            copy = clone(estimator)
+        except (TypeError, RuntimeError, AttributeError):
+            copy = estimator
+        if fitted and _is_fitted(copy) and _learnt(copy):
+            raise UserError(f"Its {name} has been fitted, cannot be cloned, {_LEAK}. Give one that is not fitted yet.")
+        self.fitted |= {name} if fitted and not _is_fitted(copy) else set()
+        return copy
+
+
+def _is_fitted(estimator: Any) -> bool:
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    except (AttributeError, TypeError):  # It does not derive from scikit-learn's classes.
+        return _learnt(estimator)
+    return True
+
+
+def _learnt(estimator: Any) -> bool:
+    """Whether it has a fitted attribute of its own. One without state counts as fitted from the start."""
+    own = getattr(estimator, "__dict__", {}).items()
+    return any(name.endswith("_") and not name.startswith("__") and value is not None for name, value in own)
+
+
+def _global_random() -> np.random.RandomState:
+    return np.random.mtrand._rand
+
+
+def _same_state(one: np.random.RandomState, other: np.random.RandomState) -> bool:
+    return all(map(np.array_equal, one.get_state(), other.get_state()))
+
+
+def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+def import_folders() -> list[Path]:
+    """The folders on this Python's import path that a worker does not have on its own."""
+    installed = _installed_folders()
+    folders = dict.fromkeys(Path(entry).resolve() for entry in sys.path)
+    return [one for one in folders if one.is_dir() and one not in installed and not _is_pythons(f"{one}/")]
+
+
+@contextlib.contextmanager
+def local_modules_by_value() -> Iterator[None]:
+    """Within the block, what comes from the user's own modules is pickled as it is in memory, and not by its name."""
+    installed, before = _installed_folders(), cloudpickle.list_registry_pickle_by_value()
+    modules = (module for name, module in list(sys.modules.items()) if _is_local(name, module, installed))
+    local = [module for module in modules if module.__name__ not in before]
+    for module in local:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        for module in local:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _installed_folders() -> set[Path]:
+    return {Path(folder).resolve() for folder in Interpreter.current().search_path()} - {BUILT_IN}
+
+
+def _is_pythons(path: str) -> bool:
+    return "-packages/" in path or path.startswith(_STDLIB)
+
+
+def _is_local(name: str, module: Any, installed: set[Path]) -> bool:
+    """Whether a module is Python source that lies in none of the `installed` folders."""
+    if type(module) is not ModuleType or name != module.__name__ or name.partition(".")[0] in ("harness", "__main__"):
+        return False
+    file = vars(module).get("__file__")
+    # A folder without an `__init__.py` has no file.
+    places = [file] if file else [f"{folder}/__init__.py" for folder in vars(module).get("__path__", ())]
+    if not places or any(_is_pythons(place) or not place.endswith(".py") for place in places):
+        return False
+    depth = name.count(".") + places[0].endswith("/__init__.py")
+    return installed.isdisjoint(Path(places[0]).resolve().parents[depth : depth + 1])
