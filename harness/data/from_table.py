@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.data import given, roles
+from harness.data import given, identity, roles
 from harness.data.dataset import Dataset
 from harness.data.preparing import prepare
 from harness.data.targets import classes, numbers
@@ -27,8 +27,11 @@ from harness.tables.reading import RawTable, of_frame, read
 def to_task(name: str, table: RawTable, options: TableOptions, source: str) -> Task:
     """A task whose features are all columns but the target, the dropped ones and those with a role other than time."""
     with naming(name):
-        dataset, reading = _training_set(table, options, _test_table(options, table.frame.columns))
+        test = _test_table(options, table.frame.columns)
+        dataset, reading = _training_set(table, options, test)
     task = prepare(name, replace(dataset, source=source), keep=options.kept)
+    tables = [replace(one, frame=one.numbered(options.roles)) for one in (table, test) if one]
+    task = identity.traced(task, tables, options)
     kinds = Counter("date" if column in task.dates else kind_of(values) for column, values in task.X.items())
     labels = task.target.classes
     described = f"positive class {labels[1]!r}" if len(labels) == 2 else f"{len(labels)} classes"
@@ -57,7 +60,8 @@ def with_options(name: str, dataset: Dataset, options: TableOptions, screen: boo
         if isinstance(options.test, str | Path | pd.DataFrame):
             raise UserError("--test is for tables. A dataset that is defined in code takes Dataset(test=(X, y)).")
         test = dataset.test if options.test is None else options.test
-        test = Dataset(*test) if isinstance(test, tuple) and len(test) == 2 else test
+        test = Dataset(*test) if isinstance(test, tuple | list) and len(test) == 2 else test
+        tables = [RawTable(one.X) for one in (dataset, test) if isinstance(one, Dataset)]
         if isinstance(test, Dataset):
             with naming("the test set"):
                 test = _with_columns(test, options)
@@ -67,7 +71,7 @@ def with_options(name: str, dataset: Dataset, options: TableOptions, screen: boo
                 raise UserError("A simulation has its own positive class. Leave out --positive.")
             dataset = replace(dataset, positive=options.positive)
     dataset = replace(dataset, metric=options.metric or dataset.metric, task=options.task or dataset.task)
-    return prepare(name, dataset, screen, keep=options.kept)
+    return identity.traced(prepare(name, dataset, screen, keep=options.kept), tables, options)
 
 
 def _with_columns(dataset: Dataset, options: TableOptions) -> Dataset:

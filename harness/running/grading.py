@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,7 +15,10 @@ from harness.fingerprint import of_files
 from harness.locations import PACKAGE
 from harness.results.store.schema import SplitInfo
 from harness.scoring import jackknife
-from harness.scoring.metric import MetricFailed, Scores, score
+from harness.scoring.metric import MetricFailed, Scores, Truth, score
+
+#: All jobs on a split share these, for as long as the split and its task are in memory.
+_KNOWN: WeakKeyDictionary[Split, WeakKeyDictionary[Task, tuple[Truth, np.ndarray]]] = WeakKeyDictionary()
 
 
 @cache
@@ -24,8 +28,16 @@ def code() -> str:
     return of_files([Path(__file__), *(path for pattern in files for path in PACKAGE.glob(pattern))])
 
 
+def truth_and_blocks(task: Task, split: Split) -> tuple[Truth, np.ndarray]:
+    """What the metrics and the jackknife need of a split's test rows."""
+    known = _KNOWN.setdefault(split, WeakKeyDictionary())
+    if task not in known:
+        known[task] = task.truth_of(split.train, split.test), task.blocks_of(split.test)
+    return known[task]
+
+
 def of_predictions(task: Task, split: Split, predictions: np.ndarray) -> Scores:
-    truth, blocks = task.truth_of(split.train, split.test), task.blocks_of(split.test)
+    truth, blocks = truth_and_blocks(task, split)
     try:
         scores = score(task.metrics, truth, predictions)
     except MetricFailed as error:

@@ -10,16 +10,19 @@ from functools import partial
 
 from harness.cache.adapter_spec import AdapterSpec
 from harness.cache.store import FreshMarks, Record, Store
+from harness.data.splits import Split
+from harness.data.task import Task
 from harness.errors import Interrupted, UserError
 from harness.execution.hosts.host import Assignment, Host
 from harness.execution.overrides import Overrides
 from harness.execution.slot import Outcome, Stopped
 from harness.results.store.folder import RESULTS
 from harness.results.store.job_folder import JobFolder
+from harness.results.store.row_folder import RowFolder
 from harness.results.store.schema import NO_JOB, Status
-from harness.running import destination, reuse
+from harness.running import destination, grading, reuse
 from harness.running.invocation import Invocation
-from harness.running.plan import Job
+from harness.running.plan import Job, Repeat
 from harness.running.progress import Progress
 from harness.running.scheduler import Scheduler
 from harness.running.writer import RunWriter
@@ -42,6 +45,10 @@ class Runner:
         #: What changed under each adapter while the run went on.
         self._changed: dict[AdapterSpec, str] = {}
         self._losses: Counter[Job] = Counter()
+        datasets = writer.run().meta.datasets
+        self._row_folders = {name: RowFolder.of(writer.folder, name, info) for name, info in datasets.items()}
+        #: The datasets whose row numbers and ids this command has written.
+        self._identified: set[str] = set()
         self._lock = threading.Lock()
 
     def run(self, invocation: Invocation) -> None:
@@ -54,6 +61,9 @@ class Runner:
         for job, report in self._partition.blocked.items():
             self._writer.add(job, self._record(job, Outcome(report)))
         destination.begin(self._writer.run(), invocation)
+        for repeat in sorted({job.repeat for job in self._finished}, key=lambda repeat: repeat.dataset):
+            if repeat.dataset not in self._identified or not self._has_split(repeat):
+                self._keep_rows(repeat, *repeat.load()[:2])
         self._writer.save()
         try:
             self._run_pending()
@@ -115,11 +125,23 @@ class Runner:
             if self._found_what_its_row_did(job, outcome):
                 record = self._record(job, outcome)
                 if record.id != NO_JOB:
-                    truth, blocks = task.truth_of(split.train, split.test), task.blocks_of(split.test)
-                    self._store.add(record, outcome.predictions, truth, blocks, outcome.log)
+                    self._keep_rows(job.repeat, task, split)
+                    self._store.add(record, outcome.predictions, *grading.truth_and_blocks(task, split), outcome.log)
                     self._note(job, record)
                 row = self._writer.add(job, record)
                 shown.finished(job, row, record.report, again=self._scheduler.record(job, row))
+
+    def _keep_rows(self, repeat: Repeat, task: Task, split: Split) -> None:
+        """Records which rows a repeat tests. Each command writes the ids anew, as they can change under a valid job."""
+        folder = self._row_folders[repeat.dataset]
+        if repeat.dataset not in self._identified:
+            folder.write_rows(task.row_numbers, task.id_values)
+            self._identified.add(repeat.dataset)
+        if not self._has_split(repeat):
+            folder.write_split(repeat.number, split.test)
+
+    def _has_split(self, repeat: Repeat) -> bool:
+        return self._row_folders[repeat.dataset].tested(repeat.number) is not None
 
     def _found_what_its_row_did(self, job: Job, outcome: Outcome) -> bool:
         """Whether the job saw the same files and packages as its adapter's earlier ones. If not, the adapter stops."""

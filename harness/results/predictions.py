@@ -1,0 +1,160 @@
+"""A run's test predictions as one table, with the number and the ids of each row."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from harness.errors import UserError
+from harness.results.store.folder import StoredRun
+from harness.results.store.row_folder import RowFolder
+from harness.results.store.schema import DatasetInfo, JobRow
+from harness.results.store.selection import Names, chosen
+from harness.scoring.metrics.losses import log_losses
+from harness.tables.columns import spell
+from harness.text import counted, notice
+
+#: A piece of the table has at most so many cells, however many columns the other datasets add.
+_CELLS = 1_000_000
+_JOB = {"dataset": pa.string(), "adapter": pa.string(), "budget": pa.float64(), "repeat": pa.int64()}
+
+
+@dataclass(frozen=True, eq=False)
+class _Dataset:
+    """The jobs of one dataset whose predictions are wanted."""
+
+    info: DatasetInfo
+    rows: RowFolder
+    jobs: list[JobRow]
+
+
+def table(run: StoredRun, datasets: Names | None = None, adapters: Names | None = None) -> pd.DataFrame:
+    """All of `pieces` in one frame."""
+    # As floats, long ids with gaps would run together.
+    return pa.concat_tables(pieces(run, datasets, adapters)).to_pandas(integer_object_nulls=True)
+
+
+def pieces(run: StoredRun, datasets: Names | None = None, adapters: Names | None = None) -> Iterator[pa.Table]:
+    """The table in pieces with one schema. Missing files are refused at once, and each piece is read when due."""
+    wanted = _wanted(run, datasets, adapters)
+    own = _merged(_own_columns(one.info) for one in wanted)
+    if all(job.budget % 1 == 0 for one in wanted for job in one.jobs):
+        own["budget"] = pa.int64()  # As in `scores.csv`.
+    ids = [_id_columns(one.rows, own) for one in wanted]
+    schema = pa.schema(own | _merged(ids))
+    return (piece for one, its in zip(wanted, ids, strict=True) for piece in _of_dataset(run, one, list(its), schema))
+
+
+def _wanted(run: StoredRun, datasets: Names | None, adapters: Names | None) -> list[_Dataset]:
+    datasets, adapters = chosen("dataset", datasets, run.meta.datasets), chosen("adapter", adapters, run.meta.adapters)
+    asked = sorted(
+        (job for job in run.jobs if job.dataset in datasets and job.adapter in adapters), key=lambda job: job.key
+    )
+    found = []
+    for name, group in itertools.groupby((job for job in asked if job.ok), lambda job: job.dataset):
+        info, jobs = run.meta.datasets[name], list(group)
+        found.append(_Dataset(info, RowFolder.of(run.folder, name, info), jobs))
+        _check(run, found[-1])
+    if not found:
+        raise UserError(f"None of these jobs of {run.folder} gave predictions. Its leaderboard says why.")
+    if lacking := [job for job in asked if not job.ok]:
+        names = ", ".join(dict.fromkeys(job.adapter for job in lacking))
+        notice(f"Left out, as they failed or were skipped: {counted(len(lacking), 'job')} of {names}.")
+    if not run.finished:
+        notice(f"The run is unfinished: it has {len(run.jobs):,} of {counted(run.planned, 'job')}.")
+    return found
+
+
+def _check(run: StoredRun, dataset: _Dataset) -> None:
+    has_rows = dataset.rows.schema() is not None
+    for job in dataset.jobs:
+        if not (predicted := run.folder_of(job).predicted()):
+            raise UserError(
+                f"The predictions of {job.adapter} on {job.dataset} are not in {run.folder}, and git does not keep "
+                "them. Repeat the run's command to make them again."
+            )
+        if not has_rows or np.shape(dataset.rows.tested(job.repeat)) != predicted[0].shape:
+            raise UserError(
+                f"{run.folder} does not say which rows of {job.dataset} were tested: an earlier release made it, or "
+                "files under its jobs folder are gone. Repeat the run's command, which records them."
+            )
+
+
+def _classes(info: DatasetInfo) -> pa.Array:
+    """The classes as they were spelt: whole numbers and truth values as such, and all others as text."""
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in info.classes):
+        return pa.array(map(int, info.classes))
+    if set(info.classes) == {"False", "True"}:
+        return pa.array([name == "True" for name in info.classes])
+    return pa.array(info.classes)
+
+
+def _own_columns(info: DatasetInfo) -> dict[str, pa.DataType]:
+    number = pa.float64()
+    if info.classes:
+        label = _classes(info).type
+        predicted = {"truth": label, "label": label} | {f"probability_{name}": number for name in info.classes}
+    else:
+        predicted = {"truth": number, "prediction": number}
+    return _JOB | {"row": pa.int64()} | predicted | {"loss": number} | ({"weight": number} if info.weighted else {})
+
+
+def _id_columns(rows: RowFolder, taken: Iterable[str]) -> dict[str, pa.DataType]:
+    """The ids' types by their names in the table. As in `predict`, a name that is `taken` gets a prefix."""
+    columns: dict[str, pa.DataType] = {}
+    for field in list(rows.schema() or ())[1:]:
+        name = field.name
+        while name in taken or name in columns:
+            name = f"input_{name}"
+        columns[name] = field.type
+    return columns
+
+
+def _merged(layouts: Iterable[dict[str, pa.DataType]]) -> dict[str, pa.DataType]:
+    """The columns of all datasets. One whose type differs between them becomes text."""
+    merged: dict[str, pa.DataType] = {}
+    for name, kind in (column for layout in layouts for column in layout.items()):
+        merged[name] = kind if merged.get(name, kind) == kind else pa.string()
+    return merged
+
+
+def _of_dataset(run: StoredRun, dataset: _Dataset, ids: Sequence[str], schema: pa.Schema) -> Iterator[pa.Table]:
+    rows, size = dataset.rows.rows(), max(1, _CELLS // len(schema))
+    for job in dataset.jobs:
+        folder, tested = run.folder_of(job), dataset.rows.tested(job.repeat)
+        predicted, weights = folder.predicted(), folder.array("weights")
+        assert predicted and tested is not None, "Both were checked."
+        order = np.argsort(tested)
+        for part in np.split(order, range(size, len(order), size)):
+            columns = {name: pa.repeat(getattr(job, name), len(part)).cast(schema.field(name).type) for name in _JOB}
+            columns |= zip(["row", *ids], rows.take(tested[part]).columns, strict=True)
+            columns |= _predicted(dataset.info, *(array[part] for array in predicted))
+            columns |= {} if weights is None else {"weight": pa.array(weights[part])}
+            yield pa.table(
+                [_as_type(columns.get(one.name, pa.nulls(len(part))), one.type) for one in schema], schema=schema
+            )
+
+
+def _predicted(info: DatasetInfo, y: np.ndarray, predictions: np.ndarray) -> dict[str, pa.Array]:
+    predictions = np.asarray(predictions, dtype=float)
+    if not info.classes:
+        return {"truth": pa.array(y), "prediction": pa.array(predictions), "loss": pa.array(abs(predictions - y))}
+    classes = _classes(info)
+    return {
+        "truth": classes.take(y),
+        "label": classes.take(predictions.argmax(axis=1)),
+        "loss": pa.array(log_losses(y, predictions) + 0.0),
+    } | {f"probability_{name}": pa.array(predictions[:, code]) for code, name in enumerate(info.classes)}
+
+
+def _as_type(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    if values.type == kind:
+        return values
+    if values.null_count == len(values):
+        return pa.nulls(len(values), kind)
+    # Arrow's own cast would respell True, and refuse lists.
+    return pa.array([None if value is None else spell(value) for value in values.to_pylist()], kind)

@@ -1,0 +1,89 @@
+"""Takes a part of a run: some of its datasets, adapters or budgets."""
+
+import dataclasses
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from msgspec.structs import replace
+
+from harness.errors import UserError, unknown
+from harness.results.store import joining
+from harness.results.store.folder import StoredRun
+
+#: For `dataset`: every one.
+ALL = "all"
+_KINDS = {"classification": ("binary", "multiclass")} | {one: (one,) for one in ("binary", "multiclass", "regression")}
+
+
+@dataclasses.dataclass(frozen=True)
+class Selection:
+    """Each field is a list, or text with commas. One that is empty leaves everything in."""
+
+    dataset: Any = None
+    task: Any = None
+    adapters: Any = None
+    without: Any = None
+    budget: Any = None
+
+    def of(self, run: StoredRun) -> StoredRun:
+        """The run with only what is selected. Budgets are chosen before a join, and all else by its names in it."""
+        run = self._at_budgets(run) if self.budget not in (None, "") else run
+        datasets, adapters = list(run.meta.datasets), list(run.meta.adapters)
+        if self.dataset and self.dataset != ALL:
+            datasets = _names("dataset", self.dataset, datasets)
+        if self.task:
+            kinds = [kind for name in _names("kind of task", self.task, _KINDS) for kind in _KINDS[name]]
+            datasets = [name for name in datasets if run.meta.datasets[name].task in kinds]
+        chosen, dropped = (_names("adapter", given, adapters) for given in (self.adapters, self.without))
+        adapters = [name for name in chosen or adapters if name not in dropped]
+        return _part(run, set(datasets), set(adapters), set(run.meta.settings.budget))
+
+    def _at_budgets(self, run: StoredRun) -> StoredRun:
+        known = {f"{budget:g}": budget for budget in run.meta.settings.budget}
+        given = self.budget if isinstance(self.budget, str | Iterable) else [self.budget]
+        spelt = given if isinstance(given, str) else [one if isinstance(one, str) else f"{one:g}" for one in given]
+        budgets = {known[name] for name in _names("budget", spelt, known)}
+        if not run.joined:
+            return _part(run, run.meta.datasets, run.meta.adapters, budgets)
+        parts = {
+            name: _part(part, part.meta.datasets, part.meta.adapters, budgets)
+            for name, part in run.joined.parts.items()
+            if budgets.intersection(part.meta.settings.budget)
+        }
+        return joining.join_named(parts)
+
+
+def _names(kind: str, given: str | Iterable[str] | None, known: Collection[str]) -> list[str]:
+    """The known names that are given. A name may hold commas itself, so the longest one that fits is taken."""
+    pieces, names = given.split(",") if isinstance(given, str) else [str(one) for one in given or ()], []
+    while given and pieces:
+        ends = (end for end in range(len(pieces), 0, -1) if ",".join(pieces[:end]).strip() in known)
+        if (end := next(ends, 0)) == 0:
+            raise unknown(kind, pieces[0].strip(), known)
+        names.append(",".join(pieces[:end]).strip())
+        pieces = pieces[end:]
+    return names
+
+
+def _part(
+    run: StoredRun, datasets: Collection[str], adapters: Collection[str], budgets: Collection[float]
+) -> StoredRun:
+    rows = {
+        (dataset, budget, adapter): planned
+        for (dataset, budget, adapter), planned in run.rows.items()
+        if dataset in datasets and adapter in adapters and budget in budgets
+    }
+    if len(rows) == len(run.rows):
+        return run
+    if not any(planned.repeats for planned in rows.values()):
+        raise UserError("The run has no result for this choice of datasets, adapters and budgets.")
+    datasets, budgets, adapters = map(set, zip(*rows, strict=True))
+    meta = replace(
+        run.meta,
+        settings=replace(run.meta.settings, budget=[one for one in run.meta.settings.budget if one in budgets]),
+        datasets={name: info for name, info in run.meta.datasets.items() if name in datasets},
+        adapters={name: info for name, info in run.meta.adapters.items() if name in adapters},
+        stops=[stop for stop in run.meta.stops if (stop.dataset, stop.budget, stop.adapter) in rows],
+    )
+    joined = run.joined and dataclasses.replace(run.joined, rows=rows)
+    return dataclasses.replace(run, meta=meta, jobs=[job for job in run.jobs if job.row in rows], joined=joined)
