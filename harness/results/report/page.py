@@ -1,19 +1,26 @@
 """Assembles the report's tables and plots into its HTML page."""
 
 from dataclasses import dataclass
-from importlib import resources
 
-import jinja2
 import matplotlib.style
-from markupsafe import Markup
 
-from harness.privacy import without_paths
 from harness.results.analysis import standings
 from harness.results.analysis.standings import Board
 from harness.results.analysis.summary import summaries
 from harness.results.render import figures, leaderboard
 from harness.results.render.formats import Section
-from harness.results.report import across, canvas, curves, history, records, residuals, scores, tuning
+from harness.results.report import (
+    across,
+    canvas,
+    curves,
+    decisions,
+    history,
+    records,
+    residuals,
+    scores,
+    template,
+    tuning,
+)
 from harness.results.report.canvas import Looks, Panel
 from harness.results.store.folder import StoredRun
 
@@ -25,6 +32,7 @@ class Chapter:
     board: Board
     leaderboard: Section
     panels: list[Panel]
+    calls: list[decisions.Calls]
     built: Section
 
 
@@ -38,15 +46,18 @@ def render(run: StoredRun, logs: bool) -> str:
     with matplotlib.style.context("default"):
         swatches = {name: canvas.swatch(look) for name, look in looks.items()}
         chapters = [
-            Chapter(board, table, _panels(run, board, boards, entries, looks), records.built(run, board))
+            Chapter(
+                board,
+                table,
+                _panels(run, board, boards, entries, looks),
+                decisions.of_board(run, board),
+                records.built(run, board),
+            )
             for board, table in zip(boards, tables, strict=True)
         ]
         overviews = [across.panel(one, looks) for one in pooled]
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, finalize=_public, trim_blocks=True, lstrip_blocks=True
-    )
-    template = resources.files(__package__).joinpath("page.html.jinja").read_text(encoding="utf-8")
-    return environment.from_string(template).render(
+    return template.render(
+        "page",
         name=run.folder.resolve().name,
         info=run.meta,
         interval=figures.interval,
@@ -74,8 +85,3 @@ def _panels(
     of_predictions = curves.panel if board.info.classes else residuals.panel
     panels += [of_predictions(run, board, looks), *(tuning.panel(run, one, looks) for one in board.standings)]
     return [panel for panel in panels if panel]
-
-
-def _public(value: object) -> object:
-    """Removes paths from a text. Every value passes through here on its way into the page."""
-    return without_paths(value) if isinstance(value, str) and not isinstance(value, Markup) else value

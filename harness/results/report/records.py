@@ -1,10 +1,8 @@
 """The report's tables of facts: what was built, what failed, and what it all ran on."""
 
 import itertools
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from msgspec.structs import asdict
 
@@ -31,11 +29,9 @@ class Failure:
 def built(run: StoredRun, board: Board) -> Section:
     rows = []
     for job in (job for standing in board.standings for job in standing.jobs if job.ok):
-        told = run.folder_of(job).description() or {"missing": job.missing}
-        model, metric = _text(told.pop("model", "")) or job.model, _text(told.pop("metric", ""))
-        if isinstance(told.get("trials"), list):
-            told["trials"] = len(told["trials"]) or ""
-        details = "; ".join(f"{name}: {text}" for name, value in told.items() if (text := _text(value)))
+        told = artifacts.described(run.folder_of(job).description() or {"missing": job.missing})
+        model, metric = told.pop("model", job.model), told.pop("metric", "")
+        details = "; ".join(f"{name}: {text}" for name, text in told.items())
         if model or metric or details:
             rows.append([job.adapter, str(job.repeat), model, metric, details[:2000]])
     return Section(headers=["adapter", "repeat", "model", "optimised", "details"], rows=rows)
@@ -63,7 +59,9 @@ def provenance(run: StoredRun, entries: Sequence[Entry]) -> list[Section]:
     info = run.meta
     commit = f"{info.commit}{', with uncommitted changes' if info.dirty else ''}" if info.commit else "none"
     facts = {"command": info.command, "started": info.started, "commit": commit}
-    settings = {name: "default" if value is None else _text(value) for name, value in asdict(info.settings).items()}
+    settings = {
+        name: "default" if value is None else artifacts.short(value) for name, value in asdict(info.settings).items()
+    }
     datasets = [
         [name, one.source, ", ".join(one.classes), one.labels, one.features] for name, one in info.datasets.items()
     ]
@@ -97,12 +95,3 @@ def gaps(run: StoredRun) -> Iterator[str]:
             f"The files of {absent} of {counted(len(ran), 'job')} are missing or damaged. Git does not keep them. "
             "Their curves, tuning trials, model details and logs are left out. The scores are complete."
         )
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, list):
-        text = ", ".join(map(_text, value))
-    else:
-        text = json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else "" if value is None else str(value)
-    text = artifacts.anonymous(text)
-    return text if len(text) <= 600 else f"{text[:600]}…"
