@@ -41,6 +41,8 @@ class Watch:
         self._phase, self._since = "import", self._clock.now()
         self._last_look, self._next_look = self._since, self._since + 0.05
         self._stopped_seconds = 0.0
+        #: The clock's paused seconds before the job's events were last read. Any later pause may lie in a later phase.
+        self._placed_pauses = 0.0
         #: When other programs' seconds on the job's cores were last counted, and that count.
         self._counted = self._since, processes.others_seconds(request.cores, [])
         self._exit_codes: dict[int, int] = {}
@@ -93,11 +95,12 @@ class Watch:
             exit_code = self._exit_codes.get(self._pid)
             # The pipe of events closes as the job ends, a moment before it can be reaped.
             patience = 0 if exit_code is not None else 0.05 if self._events in self._open else 0.001
-            ready = select.select([harness, *self._open], [], [], patience)[0]
+            paused, ready = self._clock.paused, select.select([harness, *self._open], [], [], patience)[0]
             if harness in ready:
                 raise Abandoned
             for pipe in ready:
                 self._read(pipe, announce)
+            self._placed_pauses = paused
             if exit_code is not None and self._events not in ready:
                 return "error", f"{_death(exit_code)} in {PHASES[self._phase]}"
             if self._clock.now() >= self._next_look:
@@ -146,7 +149,9 @@ class Watch:
     def _enter(self, phase: str) -> None:
         now, seconds, paused = self._clock.now(), self._report.seconds, self._signs.paused
         seconds[self._phase] = seconds.get(self._phase, 0) + max(0, now - self._since)
-        paused[self._phase] = paused.get(self._phase, 0) + self._clock.paused - sum(paused.values())
+        # In doubt a pause falls to the fit, whose clock may have run on before the warden heard of it.
+        placed = self._clock.paused if self._phase in ("fit", phase) else self._placed_pauses
+        paused[self._phase] = paused.get(self._phase, 0) + max(0, placed - sum(paused.values()))
         self._phase, self._since = phase, now
 
     def _others_share(self) -> float:

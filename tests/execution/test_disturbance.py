@@ -1,6 +1,7 @@
 """What happens to a job from outside is never a lasting result."""
 
 import contextlib
+import gc
 import os
 import shutil
 import signal
@@ -71,7 +72,10 @@ def disturbed(slot, outside):
             disturb(fit_number(outside, 1))
             return job.result().report
 
-    return run
+    # In a process that has imported the frameworks, one collection outlasts the fit.
+    gc.disable()
+    yield run
+    gc.enable()
 
 
 def test_a_harness_that_stands_still_costs_the_job_nothing(disturbed):
@@ -84,6 +88,15 @@ def test_a_pause_is_not_charged_and_disturbs_the_fit(disturbed, whom):
     report = disturbed(lambda job: pause(whom(job), 1.6))
     assert (report.status, report.disturbed) == ("ok", "a pause")
     assert report.seconds["fit"] < 1
+
+
+def test_a_pause_disturbs_a_fit_that_the_warden_had_not_heard_of(disturbed):
+    def pause_the_job_too(job):
+        pause([job], 1.6)
+        job.parent().resume()
+
+    report = disturbed(pause_the_job_too, start="os.kill(os.getppid(), signal.SIGSTOP)")
+    assert (report.status, report.disturbed) == ("ok", "a pause")
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
