@@ -79,11 +79,13 @@ class OpenMLServer(ThreadingHTTPServer):
         body += tags(creation_date="2020-01-01", creator=1, tasks=tags(*(("task_id", task) for task in tasks)))
         self.pages[f"{_API}/study/{number}"] = document("study", body)
 
-    def add_folder(self, folder):
+    def add_folder(self, folder, only=None):
         """Adds the tasks in a folder with `tasks.csv`, `datasets/ID/dataset.arff` and `tasks/ID/datasplits.arff.gz`."""
         suites = {271: [], 269: [], 457: []}
         for row in csv.DictReader((folder / "tasks.csv").read_text().splitlines()):
             dataset, task, numbers = row["dataset_id"], row["task_id"], row["type"] == "regression"
+            if only and int(task) not in only:
+                continue
             text = (folder / "datasets" / dataset / "dataset.arff").read_bytes()
             self.add_dataset(dataset, row["name"], text, row["target"])
             splits = folder / "tasks" / task / "datasplits.arff.gz"
