@@ -15,8 +15,10 @@
 
 import gc
 import math
+import pickle
 import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -205,6 +207,16 @@ class AutoGluon(Adapter):
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         return self.predictor.predict(self._table(X)).to_numpy(dtype=float)
+
+    def save(self, folder: Path) -> None:
+        # Without the training rows, and without the models that the best one does not use.
+        self.predictor.clone_for_deployment(str(folder / "predictor"))
+        (folder / "table.pkl").write_bytes(pickle.dumps((self.plain, self.clocks, self.codes)))
+
+    def load(self, folder: Path) -> None:
+        self.plain, self.clocks, self.codes = pickle.loads((folder / "table.pkl").read_bytes())
+        self.predictor = TabularPredictor.load(str(folder / "predictor"))
+        self.predictor.persist(max_memory=None)
 
     def _members(self) -> dict[str, float]:
         """The weights of the models in the best model, largest first. There are none unless it is an ensemble."""

@@ -5,7 +5,10 @@
 # tool.harness.install = false
 # ///
 
+import pickle
+import shutil
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import h2o
@@ -89,6 +92,17 @@ class H2O(Adapter):
             "missing": self.missing,
             **self.facts,
         }
+
+    def save(self, folder: Path) -> None:
+        # H2O's binary format, which includes an ensemble's members, and opens only in the release that wrote it.
+        h2o.api(f"GET /99/Models.bin/{self.models[0]}", data={"dir": str(folder / "leader")})
+        (folder / "table.pkl").write_bytes(pickle.dumps((self.plain, self.labels)))
+
+    def load(self, folder: Path) -> None:
+        self.plain, self.labels = pickle.loads((folder / "table.pkl").read_bytes())
+        # A copy, since H2O takes a path for a URL, and not every folder's name makes one.
+        copy = shutil.copy(folder / "leader", self.workdir)
+        self.models = [h2o.api("POST /99/Models.bin/", data={"dir": copy})["models"][0]["model_id"]["name"]]
 
     def stop(self) -> None:
         if self.server is not None:

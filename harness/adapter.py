@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -75,6 +77,19 @@ class Adapter(ABC):
     #: Whether it gets dates as `datetime64`. Otherwise they count days since 1970, and the calendar parts that vary
     #: follow as further columns: `NAME_hour`, `NAME_weekday`, `NAME_day` and `NAME_month`.
     takes_dates = False
+    #: Whether `fit` has been called. A run refuses such an instance, which may have seen the test rows.
+    _has_seen_rows = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if inspect.isfunction(fit := vars(cls).get("fit")):
+
+            @functools.wraps(fit)
+            def marking(self: Adapter, *arguments: Any, **keywords: Any) -> Any:
+                vars(self)["_has_seen_rows"] = True
+                return fit(self, *arguments, **keywords)
+
+            cls.fit = marking  # type: ignore[method-assign]
 
     def require(self) -> None:  # noqa: B027
         """Raises `Skip` if something is missing on this machine. Also called to plan a run, so it must be quick."""
@@ -102,6 +117,17 @@ class Adapter(ABC):
         `context.weights`. Without that key, an adapter that read them is taken to have used them.
         """
         return {}
+
+    def save(self, folder: Path) -> None:
+        """Writes the fitted model into an empty folder. Optional: without `save` and `load`, the adapter is pickled."""
+        raise NotImplementedError
+
+    def load(self, folder: Path) -> None:
+        """Reads what `save` wrote, in the place of `fit`, on a new adapter that has the same parameters and is started.
+
+        The folder may have moved, and must not be changed.
+        """
+        raise NotImplementedError
 
     def stop(self) -> None:  # noqa: B027
         """Releases what `start` took. Processes that are left are killed anyway."""

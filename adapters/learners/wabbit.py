@@ -1,9 +1,11 @@
 """Vowpal Wabbit's input lines, and its online logistic regression with a deadline."""
 
 import math
+import tempfile
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -93,3 +95,14 @@ class Wabbit:
 
     def predict_proba(self, lines: np.ndarray) -> np.ndarray:
         return from_log_odds(self.decision_function(lines))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A workspace cannot be pickled, so the bytes of its model file take its place."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.workspace.save(file := Path(folder, "model"))
+            return vars(self) | {"workspace": file.read_bytes()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            (file := Path(folder, "model")).write_bytes(state["workspace"])
+            vars(self).update(state, workspace=Workspace(arg_list=["--quiet", "--testonly", "-i", str(file)]))

@@ -1,70 +1,102 @@
-"""The `predict` command, which trains one adapter and scores a new file."""
+"""The `fit` and `predict` commands. Each imports what it needs only when it runs, so that `--help` is quick."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from harness import atomic, options
+from harness import atomic
 from harness.cli.app import ADataset, AnAdapter, command
 from harness.errors import UserError
-from harness.execution.options import JobOptions
-from harness.running.settings import one_budget
+from harness.models.options import FitOptions, PredictOptions
 from harness.tables.options import TableOptions
+from harness.text import command as shell_command
 from harness.text import counted, notice
 
-_THRESHOLD = options.Option("P", "", float, lambda value: 0 <= value <= 1, "a probability from 0 to 1")
+if TYPE_CHECKING:
+    from harness.models.output import Predicted
 
 
-@command(the_job=JobOptions, own_tables=TableOptions)
-def predict(
+@command(the_fit=FitOptions, own_tables=TableOptions)
+def fit(
     *,
     dataset: ADataset,
     adapter: AnAdapter,
-    input: Annotated[str, Parameter(help="the rows to score", metavar="FILE")],
-    output: Annotated[str, Parameter(help="a new CSV file (standard output)", metavar="FILE")] = "",
-    budget: Annotated[str, Parameter(help="wall time for the fit (240)", metavar="SECONDS")] = "240",
-    threshold: Annotated[str, Parameter(help="call a row positive from this probability on", metavar="P")] = "",
-    submission: Annotated[bool, Parameter(help="write the dataset's contest format instead")] = False,
-    **given: Any,
+    save: Annotated[str, Parameter(help="a new folder for the model", metavar="FOLDER")],
+    **options: Any,
 ) -> int:
-    """Train one adapter on all labelled rows and score a new file."""
-    from harness.data import new_rows, sources
-    from harness.execution import adapters, resources
-    from harness.execution.slot import Limits, Slot
-    from harness.running import prediction
-    from harness.tables.writing import to_csv
+    """Train one adapter on all labelled rows and save the model."""
+    from harness.models import api, jobs
 
-    seconds = one_budget(budget)
-    job, reading = options.read(JobOptions, given), options.read(TableOptions, given)
-    (allocation,) = resources.allocate(1, job.cores, job.memory)
-    cut = _THRESHOLD.read("threshold", threshold) if threshold else None
-    if output and Path(output).exists():
-        raise UserError(f"{output} exists already. Delete it, or give another --output.")
-    if output and not Path(output).parent.is_dir():
-        raise UserError(f"There is no folder {Path(output).parent} for --output.")
-    spec, source = adapters.resolve_one(adapter), sources.resolve(dataset)
-    write_submission = source.submission_writer() if submission else None
-    task = source.for_prediction(reading)
-    if cut is not None and task.target.kind != "binary":
-        raise UserError(f"--threshold needs two classes, and {task.name} has {len(task.target.classes) or 'none'}.")
-    new = source.load_new(task, Path(input).expanduser(), reading)
-    for line in (*task.notes, *task.warnings, *new_rows.surprises(task, new.X)):
-        notice(f"{task.name}: {line}")
-
-    notice(f"Fitting {spec.name} on {counted(len(prediction.training_rows(task)), 'row')} within {seconds:g} s")
-    with Slot(allocation) as slot:
-        outcome, predictions = prediction.fit_and_predict(
-            task, new.X, spec, Limits.of(seconds, job.grace), job.seed, slot
-        )
-    if predictions is None:
-        notice(f"{outcome.log_tail()}\n{spec.name}: {outcome.report.status}: {outcome.report.full_message}".lstrip())
+    try:
+        model = api.fit(dataset, adapter, save=save, **options)
+    except jobs.JobFailed as failure:
+        notice(f"{failure}\nNothing was saved.")
         return 1
-    table = prediction.table(task, new, predictions, cut)
-    text = write_submission(table) if write_submission else to_csv(table)
-    if output:
-        atomic.write(Path(output), text)
-        notice(f"Wrote predictions for {counted(len(table), 'row')} to {output}")
-    else:
-        print(text, end="")
+    notice(f"{model}\nSaved in {save}. To use it: {shell_command('predict', '--model', save, '--input', 'FILE')}")
     return 0
+
+
+@command(the_job=PredictOptions, own_tables=TableOptions)
+def predict(
+    *,
+    input: Annotated[str, Parameter(help="the rows to score", metavar="FILE")],
+    model: Annotated[str, Parameter(help="what `fit` saved; loading it runs its code", metavar="FOLDER")] = "",
+    dataset: ADataset = "",
+    adapter: AnAdapter = "",
+    output: Annotated[str, Parameter(help="a new CSV, TSV or Parquet file (standard output)", metavar="FILE")] = "",
+    submission: Annotated[bool, Parameter(help="write the dataset's contest format instead")] = False,
+    **options: Any,
+) -> int:
+    """Score a new file with a saved model, or with an adapter that is first trained on a dataset."""
+    from harness.models import api, jobs
+    from harness.models.training import Training
+    from harness.tables import writing
+
+    if (dataset or adapter) if model else not (dataset and adapter):
+        raise UserError("Give either --model, or both --dataset and --adapter.")
+    path = Path(output).expanduser() if output else None
+    if path:
+        writing.check_output(path)
+    if submission and writing.is_parquet(path):
+        raise UserError("A contest's file is text. Leave out --submission, or give another --output.")
+    predictor = api.load_model(model) if model else Training.of(dataset, adapter, options)
+    write_submission = predictor.outline.submission_writer() if submission else None
+    try:
+        predicted = (
+            predictor.predict(input) if isinstance(predictor, Training) else predictor.predicted(input, **options)
+        )
+    except jobs.JobFailed as failure:
+        notice(str(failure))
+        return 1
+    table = predicted.table(typed=writing.is_parquet(path))
+    if not write_submission:
+        writing.write([table], path)
+    elif path:
+        writing.check_output(path)
+        atomic.write(path, write_submission(table))
+    else:
+        print(write_submission(table), end="")
+    if path:
+        notice(f"Wrote predictions for {counted(len(table), 'row')} to {output}")
+    _tell_scores(predicted)
+    return 0
+
+
+def _tell_scores(predicted: "Predicted") -> None:
+    """Prints the scores if the rows have labels. Labels that cannot be read do not undo the predictions."""
+    from harness.models import summary
+
+    if predicted.threshold is not None:
+        notice(f"Rows are labelled {predicted.outline.classes[1]!r} from a probability of {predicted.threshold:g} on.")
+    try:
+        scored = predicted.scored()
+    except UserError as error:
+        notice(f"No scores: {error}")
+        return
+    if scored:
+        notice(
+            "\n".join(
+                [*scored.notes, f"Scores on {counted(scored.rows, 'labelled row')}: {summary.scores(scored.values)}"]
+            )
+        )

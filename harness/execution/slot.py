@@ -17,20 +17,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from harness.adapter import PREDICTORS
 from harness.cache import variables
 from harness.cache.adapter_spec import AdapterSpec
 from harness.cache.environment import Interpreter
 from harness.cache.provenance import Provenance
+from harness.data.original import Original
 from harness.data.rows import RowData
 from harness.data.targets.target import Target
 from harness.data.task import Task
 from harness.execution import resources
+from harness.execution.exchange import Exchange
 from harness.execution.resources import Allocation
 from harness.execution.scratch import Scratch, sweep
 from harness.text import notice
 from harness.worker import boot, disturbance, handover
-from harness.worker.protocol import LOG, MARKER, PHASES, PREDICTIONS, Access, JobRequest, JobStatus
+from harness.worker.protocol import LOG, MARKER, PHASES, Access, JobRequest, JobStatus
 
 #: After a job that lost this share of its cores' time, the next looks for idler ones.
 _BUSY_SHARE = 0.1
@@ -53,7 +54,7 @@ class Limits:
 
     def deadlines(self) -> dict[str, float]:
         patience = 20 + 4 * self.grace
-        longer = dict.fromkeys(("read", "wait", "predict"), self.budget + patience)
+        longer = dict.fromkeys(("read", "save", "load", "wait", "predict"), self.budget + patience)
         return dict.fromkeys(PHASES, patience) | longer | {"fit": self.budget + self.grace}
 
 
@@ -66,13 +67,21 @@ class JobData:
     seed: int
     target: Target
     facts: handover.TaskFacts
+    #: For an estimator, which gets the table as the user has it.
+    original: Original | None = None
+    #: An empty folder to save the fitted model in, or a saved model's folder to load it from.
+    #: A job that loads one has no training rows.
+    save: Path | None = None
+    load: Path | None = None
+    #: Takes the predictions for the last rows, and gives the next rows to predict, if any.
+    further: Callable[[np.ndarray], pd.DataFrame | None] | None = None
 
     @classmethod
     def of(cls, task: Task, train: np.ndarray, groups: np.ndarray | None, test: pd.DataFrame, seed: int) -> "JobData":
         """`groups` are those that the split kept whole, for all of the task's rows."""
         training = dataclasses.replace(task.rows, groups=groups, copies=None, truth=None, folds=None).take(train)
         facts = handover.TaskFacts(task.target.kind, task.objective, task.roles, task.dates, task.origins)
-        return cls(training, test, seed, task.target, facts)
+        return cls(training, test, seed, task.target, facts, task.original)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +122,7 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
         folder = Path(tempfile.mkdtemp(dir=warden.scratch.path))
         request = JobRequest(
             folder=str(folder),
-            target=adapter.target,
+            target=adapter.target_in(folder, data.original if data else None),
             parameters=repr(adapter.parameters),
             budget=limits.budget,
             seed=data.seed if data else 0,
@@ -121,17 +130,21 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
             memory_mb=self.allocation.memory_mb,
             deadlines=limits.deadlines(),
             probe=data is None,
+            save=str((data and data.save) or ""),
+            load=str((data and data.load) or ""),
+            rounds=bool(data and data.further),
         )
+        exchange = Exchange(folder, data.target, data.test, data.further) if data else None
 
         def follow(phase: str) -> None:
-            if data and phase == "wait":
-                handover.write_test(folder, data.test)
+            if exchange and phase == "wait":
+                exchange.hand_over()
             on_phase(phase)
 
         try:
             if data:
                 handover.write_training(folder, data.training, data.facts)
-            outcome = warden.run(request, data, follow) or self._lost(interpreter)
+            outcome = warden.run(request, exchange, follow) or self._lost(interpreter)
         except Exception as error:
             if self._stopped:
                 raise Stopped from None
@@ -223,7 +236,7 @@ class _Warden:
                 start_new_session=True,
             )
 
-    def run(self, request: JobRequest, data: JobData | None, on_phase: Callable[[str], None]) -> Outcome | None:
+    def run(self, request: JobRequest, exchange: Exchange | None, on_phase: Callable[[str], None]) -> Outcome | None:
         """The job's outcome, or None if the warden has died."""
         assert self._process.stdout
         with contextlib.suppress(BrokenPipeError):
@@ -231,7 +244,7 @@ class _Warden:
         for reply in map(json.loads, self._process.stdout):
             if "report" in reply:
                 trace = [Access(*fields) for fields in reply["trace"]]
-                return _collect(Path(request.folder), data, JobStatus(**reply["report"]), trace)
+                return _collect(Path(request.folder), exchange, JobStatus(**reply["report"]), trace)
             on_phase(reply["phase"])
         return None
 
@@ -250,13 +263,10 @@ class _Warden:
         return self._process.returncode
 
 
-def _collect(folder: Path, data: JobData | None, report: JobStatus, trace: list[Access]) -> Outcome:
-    predictions = np.load(folder / PREDICTIONS) if report.status == "ok" and data else None
-    if data and predictions is not None:
-        predictions = data.target.shaped(predictions)
-        if fault := data.target.fault(predictions, len(data.test)):
-            message = f"{PREDICTORS[data.facts.task]}() returned {fault}"
-            report, predictions = dataclasses.replace(report, status="invalid", message=message, detail=""), None
+def _collect(folder: Path, exchange: Exchange | None, report: JobStatus, trace: list[Access]) -> Outcome:
+    predictions, fault = exchange.predictions() if exchange and report.status == "ok" else (None, "")
+    if fault:
+        report = dataclasses.replace(report, status="invalid", message=fault, detail="")
     return Outcome(report, predictions, _read(folder / LOG), trace)
 
 

@@ -86,10 +86,11 @@ def as_category(column: pd.Series) -> pd.Categorical:
     return pd.Categorical.from_codes(recode[codes], names, validate=False)
 
 
-def spelt_as(category: pd.Categorical, known: pd.Index) -> pd.Categorical:
+def spelt_as(category: pd.Categorical, known: pd.Index, one_by_one: bool = False) -> pd.Categorical:
     """Gives values from another file the `known` spellings: 7 for 7.0 or 007, and 1 for True.
 
-    Letter case and a closing full stop are overlooked too, but only where that makes every value a known one.
+    Letter case and a closing full stop are overlooked too, but only where that makes every value a known one. With
+    `one_by_one` they always are, so that what becomes of a value does not depend on the others.
     """
     names = category.categories
     new = ~names.isin(known)
@@ -101,7 +102,9 @@ def spelt_as(category: pd.Categorical, known: pd.Index) -> pd.Categorical:
         return wanted.map(pd.Series(known, index=keys)[~keys.duplicated(keep=False).to_numpy()]).astype(object)
 
     found = lookup(our_loose, their_loose)
-    found = found if found[new].notna().all() else lookup(ours, theirs)
+    if not found[new].notna().all():
+        strict = lookup(ours, theirs)
+        found = strict.where(strict.notna(), found) if one_by_one else strict
     codes, spellings = pd.factorize(np.where(new & found.notna(), found, names), sort=True)
     return pd.Categorical.from_codes(np.append(codes, -1)[category.codes], pd.Index(spellings, dtype=object))
 

@@ -8,8 +8,8 @@ import warnings
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,18 @@ class RawTable:
     how: str = ""
     #: What 1.234 means when nothing else says. Files with semicolons come from both conventions.
     usual_decimal: str | None = "."
+    #: The nullable dtype of each of a Parquet file's columns of integers, by its name in lower case.
+    integers: Mapping[str, Any] = field(default_factory=dict)
+
+    def with_types(self, part: pd.DataFrame) -> pd.DataFrame:
+        """Some of its columns with their file's own types. Text, and integers with gaps, are held otherwise here."""
+        typed = part.copy(deep=False)
+        for name, column in part.items():
+            if column.dtype == object and (dtype := self.integers.get(name.casefold())):
+                typed[name] = pd.array(column.tolist(), dtype)
+            elif column.dtype == "large_string[pyarrow]":
+                typed[name] = column.to_numpy(object, na_value=None)
+        return typed
 
     def numbered(self, unique: Collection[str]) -> pd.DataFrame:
         """The frame, with a number after each further column of one name. The `unique` names must not be doubled."""
@@ -66,10 +78,11 @@ def read(path: Path, options: TableOptions, wanted: Collection[str]) -> RawTable
     if not path.is_file():
         raise UserError(f"{path} is a folder. Name a table file." if path.is_dir() else f"There is no file {path}.")
     suffix, delimiter, above = _unpacked(path).suffix.lower(), None, 0
+    integers: dict[str, Any] = {}
     try:
         packed.check_size(path)
         if suffix in (".parquet", ".pq"):
-            frame, how = _parquet(path), "Parquet"
+            (frame, integers), how = _parquet(path), "Parquet"
         elif suffix in (".xlsx", ".xlsm"):
             frame, sheet, above = _workbook(path, options, wanted)
             how = f"sheet {sheet!r}"
@@ -91,7 +104,7 @@ def read(path: Path, options: TableOptions, wanted: Collection[str]) -> RawTable
     if repeats:
         how += f" (repeats of the header left out: {repeats:,})"
     frame.columns = _respelt(list(frame.columns), wanted)
-    return RawTable(frame, how, None if delimiter == ";" else ".")
+    return RawTable(frame, how, None if delimiter == ";" else ".", integers)
 
 
 def _respelt(names: list[str], wanted: Collection[str]) -> list[str]:
@@ -108,15 +121,22 @@ def _unpacked(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() in packed.COMPRESSED else path
 
 
-def _parquet(path: Path) -> pd.DataFrame:
-    from pyarrow import parquet
+def _parquet(path: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The table, and its `RawTable.integers`."""
+    from pyarrow import parquet, types
 
     with parquet.ParquetFile(path) as file:
         check_shape(file.metadata.num_rows, len(file.schema_arrow))
         check_bytes(path.name, sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)))
         # As floats, long ids with gaps would run together.
         frame = file.read().to_pandas(integer_object_nulls=True)
-    return frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
+        names = Counter(name.strip().casefold() for name in file.schema_arrow.names)
+        integers = {
+            name: str(column.type).replace("u", "U").replace("i", "I")
+            for column in file.schema_arrow
+            if types.is_integer(column.type) and names[name := column.name.strip().casefold()] == 1
+        }
+    return frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True), integers
 
 
 def _arff(path: Path, encoding: str | None) -> pd.DataFrame:

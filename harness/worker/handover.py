@@ -1,6 +1,7 @@
 """How a job's rows get from the harness to the worker, through the job's scratch folder."""
 
 import json
+import shutil
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -43,7 +44,17 @@ def write_test(folder: Path, X: pd.DataFrame) -> None:
     (folder / "partial").rename(folder / TEST_ROWS)
 
 
-def await_test(folder: Path) -> pd.DataFrame:
+def end_test(folder: Path) -> None:
+    """Tells a job that predicts in rounds that no more rows follow."""
+    (folder / TEST_ROWS).mkdir()
+
+
+def take_test(folder: Path) -> pd.DataFrame | None:
+    """Waits for the next rows to predict, and makes room for further ones. None if no more follow."""
     while not (folder / TEST_ROWS).exists():
         time.sleep(0.002)
-    return read_frame(folder / TEST_ROWS)
+    if not any((folder / TEST_ROWS).iterdir()):
+        return None
+    X = read_frame(folder / TEST_ROWS)
+    shutil.rmtree(folder / TEST_ROWS)
+    return X

@@ -3,6 +3,7 @@
 import ast
 import dataclasses
 import json
+import pickle
 import random
 import time
 import traceback
@@ -11,10 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from joblib import parallel_config
 
 from harness.adapter import PREDICTORS, UNSUITED, Adapter, Skip
 from harness.errors import UserError
-from harness.worker import children, handover
+from harness.worker import children, handover, saving
 from harness.worker.dates import DateColumns
 from harness.worker.loading import build
 from harness.worker.protocol import PREDICTIONS, JobRequest
@@ -29,26 +31,29 @@ class Invalid(Exception):
 
 def perform(request: JobRequest, tell: Tell) -> None:
     """Runs the job. It tells the warden each phase as it begins, and the status as soon as it is settled."""
-    random.seed(request.seed)
-    np.random.seed(request.seed)
-    adapter = None
+    _seed(request.seed)
+    #: The adapter, once it has to be stopped.
+    started: list[Adapter] = []
     try:
-        adapter = build(request.target, ast.literal_eval(request.parameters))
-        adapter.require()
-        if not request.probe:
-            _fit_and_predict(adapter, request, tell)
+        if request.load:
+            _load_and_predict(request, tell, started)
+        else:
+            started.append(adapter := build(request.target, ast.literal_eval(request.parameters)))
+            adapter.require()
+            if not request.probe:
+                _fit_and_predict(adapter, request, tell)
         outcome = {"status": "ok"}
     except BaseException as error:
         traceback.print_exc()
         outcome = _failure(error, request)
     children.reap(patience=1 if outcome["status"] == "error" else 0)
     tell(phase="finish", **outcome)
-    if adapter is None or request.probe:
+    if not started or request.probe:
         return
     try:
-        if outcome["status"] == "ok":
-            tell(description=_plain(dict(adapter.describe())))
-        adapter.stop()
+        if outcome["status"] == "ok" and not request.load:
+            tell(description=_plain(dict(started[0].describe())))
+        started[0].stop()
     except Exception as error:
         traceback.print_exc()
         if outcome["status"] == "ok":
@@ -62,8 +67,9 @@ def _fit_and_predict(adapter: Adapter, request: JobRequest, tell: Tell) -> None:
     if getattr(type(adapter), method) is getattr(Adapter, method):
         kind = "regression" if facts.task == "regression" else "classification"
         raise Skip(f"{UNSUITED} {kind}: it defines no {method}()")
-    resources = request.budget, request.seed, len(request.cores), request.memory_mb, Path.cwd()
-    context = WatchedContext(*resources, metric=facts.objective, task=facts.task)
+    if request.save:
+        builder = saving.builder_of(adapter, request)
+    context = _context(request, facts)
     tell(phase="start")
     adapter.start(context)
 
@@ -85,13 +91,62 @@ def _fit_and_predict(adapter: Adapter, request: JobRequest, tell: Tell) -> None:
     tell(phase="fit")
     adapter.fit(X, training.y, context)
 
-    tell(phase="wait")
     tell(ignored_weights=training.weights is not None and not WatchedContext.weights_read)
-    X = dates.present(handover.await_test(folder))
-    tell(phase="predict")
-    predictions = getattr(adapter, method)(X)
-    tell(phase="finish")
-    np.save(folder / PREDICTIONS, _as_numbers(predictions, method))
+    if request.save:
+        tell(phase="save")
+        saving.save(adapter, builder, dates, Path(request.save))
+    _predict(adapter, method, dates, request, tell)
+    if request.save:
+        saving.list_modules(Path(request.save))
+
+
+def _load_and_predict(request: JobRequest, tell: Tell, started: list[Adapter]) -> None:
+    facts, model = handover.read_facts(Path(request.folder)), Path(request.load)
+    context = _context(request, facts)
+    tell(phase="load")
+    fitted = saving.load(model, context)
+    adapter = pickle.loads(fitted.builder)() if fitted.builder else fitted.adapter
+    assert adapter is not None
+    adapter.require()
+    if fitted.builder:
+        started.append(adapter)
+        tell(phase="start")
+        adapter.start(context)
+        tell(phase="load")
+        # A class method returns the adapter that it loaded.
+        loaded = adapter.load(model / saving.OWN_FILES)  # type: ignore[func-returns-value]
+        adapter = loaded if isinstance(loaded, Adapter) else adapter
+    # A forest's threads add their trees up in any order, which changes the last digit.
+    with parallel_config("sequential"):
+        _predict(adapter, PREDICTORS[facts.task], fitted.dates, request, tell)
+
+
+def _context(request: JobRequest, facts: handover.TaskFacts) -> WatchedContext:
+    resources = request.budget, request.seed, len(request.cores), request.memory_mb, Path(request.folder, "work")
+    return WatchedContext(*resources, metric=facts.objective, task=facts.task)
+
+
+def _predict(adapter: Adapter, method: str, dates: DateColumns, request: JobRequest, tell: Tell) -> None:
+    """Predicts the test rows and, in a job with rounds, whatever rows follow."""
+    folder = Path(request.folder)
+    while True:
+        tell(phase="wait")
+        if (X := handover.take_test(folder)) is None:
+            return
+        X = dates.present(X)
+        if request.rounds:
+            _seed(request.seed)
+        tell(phase="predict")
+        predictions = getattr(adapter, method)(X)
+        tell(phase="finish")
+        np.save(folder / PREDICTIONS, _as_numbers(predictions, method))
+        if not request.rounds:
+            return
+
+
+def _seed(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
 
 
 def _as_numbers(predictions: Any, method: str) -> np.ndarray:

@@ -9,6 +9,8 @@ PHASES = {
     "start": "start()",
     "read": "reading the training rows",
     "fit": "fit()",
+    "save": "saving the model",
+    "load": "loading the model",
     "wait": "reading the test rows",
     "predict": "the prediction",
     "finish": "describe() or stop()",
@@ -56,6 +58,12 @@ class JobRequest:
     deadlines: dict[str, float]
     #: Only builds the adapter and asks whether it can run.
     probe: bool = False
+    #: A folder to save the fitted model in.
+    save: str = ""
+    #: A saved model's folder. The model is loaded, in the place of building and fitting an adapter.
+    load: str = ""
+    #: Whether further rows may follow each prediction.
+    rounds: bool = False
 
 
 @dataclass

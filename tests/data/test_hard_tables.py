@@ -13,6 +13,7 @@ from helpers import cli, load_new, table
 import harness
 from harness import Dataset, UserError
 from harness.data import new_rows, sources
+from harness.data.features import Features
 from harness.tables import limits
 from harness.tables.options import TableOptions
 
@@ -232,4 +233,4 @@ def test_a_spreadsheets_serial_dates_are_named_and_can_be_read():
 def test_a_total_among_new_rows_is_named():
     task = load(saved(ROWS))
     X = pd.DataFrame({"a": [1, 2, 3.0], "b": [1, 2, np.nan]})
-    assert [line.rpartition("rows ")[2] for line in new_rows.surprises(task, X)] == ["'3'."]
+    assert [line.rpartition("rows ")[2] for line in new_rows.surprises(Features.of(task), X)] == ["'3'."]

@@ -9,6 +9,7 @@ from helpers import load_new
 
 from harness import UserError
 from harness.data import new_rows
+from harness.data.features import Features
 from harness.data.sources import load
 from harness.tables import limits
 from harness.tables.options import TableOptions
@@ -213,17 +214,19 @@ def test_a_file_beyond_the_limit_is_not_read(read, monkeypatch):
 def test_new_rows_get_the_tasks_columns_and_codes(tmp_path, frame, clean):
     path = tmp_path / "new.csv"
     frame.iloc[::-1, -2::-1].to_csv(path, index=False, sep=";", decimal=",")
-    ids, X, lists = load_new(str(CUSTOMERS), clean, path, CHURN)
+    new = load_new(str(CUSTOMERS), clean, path, CHURN)
+    ids, X, lists = new.ids, new.X, new.lists
     pd.testing.assert_frame_equal(X, clean.X[::-1].reset_index(drop=True))
     assert ids.to_dict("list") == {"customer_id": frame["customer_id"].tolist()[::-1]}
-    assert lists is None and not list(new_rows.surprises(clean, X))
+    assert lists is None and not list(new_rows.surprises(Features.of(clean), X))
 
     path.write_text("customer_id,age,balance,city,branch,joined,rate\n0042,,1,Oslo,7,1970-01-02,\n")
-    ids, X, _ = load_new(str(CUSTOMERS), clean, path, CHURN)
+    new = load_new(str(CUSTOMERS), clean, path, CHURN)
+    ids, X = new.ids, new.X
     assert ids["customer_id"].tolist() == ["0042"]
     assert X.dtypes.equals(clean.X.dtypes)
     assert (X["branch"].cat.codes[0], X["city"].cat.codes[0], X["joined"][0]) == (2, -1, 1)
-    assert "'city'" in next(new_rows.surprises(clean, X))
+    assert "'city'" in next(new_rows.surprises(Features.of(clean), X))
 
 
 def test_new_rows_are_refused_by_name(tmp_path, frame, clean):
@@ -237,7 +240,8 @@ def test_new_rows_are_refused_by_name(tmp_path, frame, clean):
 def test_new_rows_keep_their_lists_and_places(tmp_path, read):
     path = SAMPLES / "searches.tsv"
     task = load(str(path), SEARCHES)
-    ids, X, lists = load_new(str(path), task, path, SEARCHES)
+    new = load_new(str(path), task, path, SEARCHES)
+    ids, X, lists = new.ids, new.X, new.lists
     pd.testing.assert_frame_equal(X, task.X)
     assert list(ids) == ["query"] and lists.tolist() == task.rows.lists.tolist()
 

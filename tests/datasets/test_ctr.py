@@ -73,7 +73,8 @@ def test_outbrain_layout_tells_the_page_from_the_landing_page(place):
 def test_rows_to_rank_get_the_same_joins_and_clock(place):
     folder = place(DATADAYS)
     task = load("ctr")
-    ids, X, lists = load_new("ctr", task, folder / "click_test.csv")
+    new = load_new("ctr", task, folder / "click_test.csv")
+    ids, X, lists = new.ids, new.X, new.lists
     assert ids.to_dict("list") == {"displayId": ["03", "03"], "adId": ["8", "7"]}
     assert X.dtypes.equals(task.X.dtypes) and lists.tolist() == [0, 0]
     expected = {"ad": "? 7", "campaign": "72 70", "day_segment": "1 1", "topic": "2 2"}

@@ -76,7 +76,8 @@ def test_avito_layout(folder):
     np.testing.assert_array_equal(task.rows.side["confirmed"][:5], [1, np.nan, np.nan, np.nan, 0])
 
     ads.drop(columns=["is_proved", "is_blocked", "close_hours"]).to_csv(folder / "new.tsv", sep="\t", index=False)
-    ids, X, _ = load_new("avito", task, folder / "new.tsv")
+    new = load_new("avito", task, folder / "new.tsv")
+    ids, X = new.ids, new.X
     assert ids["itemid"].tolist() == ads.itemid.tolist()
     pd.testing.assert_frame_equal(X, task.X)
 

@@ -1,0 +1,55 @@
+"""A model's predictions for new rows, as the table that `predict` gives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from harness.data.new_rows import NewRows
+from harness.models import scores
+from harness.models.outline import Outline
+from harness.tables.options import TableOptions
+
+
+@dataclass(frozen=True, eq=False)
+class Predicted:
+    outline: Outline
+    new: NewRows
+    #: The options that were given for the new rows.
+    options: TableOptions
+    #: A number for each row, or a probability for each row and class.
+    values: np.ndarray
+    threshold: float | None
+
+    def table(self, typed: bool) -> pd.DataFrame:
+        """The id columns, and then the predictions. Unless it is `typed`, ids and labels are text."""
+        columns = self._class_columns(typed) if self.outline.classes else {"prediction": self.values}
+        ids = self.new.typed_ids if typed else self.new.ids
+        return pd.concat(
+            [ids.rename(columns={name: f"input_{name}" for name in columns}), pd.DataFrame(columns)], axis=1
+        )
+
+    def scored(self) -> scores.Scored | None:
+        """The scores on the rows that have a label, or None if none has."""
+        return scores.of_new_rows(self.outline, self.new, self.options, self.values, self.threshold)
+
+    def _class_columns(self, typed: bool) -> dict[str, np.ndarray]:
+        """Each class's probability, and a rank within each list or a label."""
+        classes, lists = self.outline.classes, self.new.lists
+        columns = {f"probability_{label}": self.values[:, code] for code, label in enumerate(classes)}
+        if lists is not None:
+            # 1 for the likeliest positive of each list. Tied rows keep their order.
+            by_list = pd.Series(self.values[:, -1]).groupby(lists)
+            columns["rank"] = by_list.rank(method="first", ascending=False).to_numpy(int)
+        if lists is None or self.threshold is not None:
+            labels = _typed(classes) if typed else np.array(classes, dtype=object)
+            columns["label"] = labels[scores.called(self.values, self.threshold)]
+        return columns
+
+
+def _typed(classes: tuple[str, ...]) -> np.ndarray:
+    """The classes as booleans or whole numbers, if all are such, and else as text."""
+    if set(classes) == {"False", "True"}:
+        return np.array(classes) == "True"
+    whole = all(name.removeprefix("-").isdecimal() and len(name) < 19 and str(int(name)) == name for name in classes)
+    return np.array(classes, dtype=int if whole else object)
