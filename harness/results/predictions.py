@@ -1,7 +1,7 @@
 """A run's test predictions as one table, with the number and the ids of each row."""
 
-import itertools
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ _JOB = {"dataset": pa.string(), "adapter": pa.string(), "budget": pa.float64(), 
 
 @dataclass(frozen=True, eq=False)
 class _Dataset:
-    """The jobs of one dataset whose predictions are wanted."""
+    """The jobs of one dataset in one run whose predictions are wanted."""
 
     info: DatasetInfo
     rows: RowFolder
@@ -50,37 +50,44 @@ def pieces(run: StoredRun, datasets: Names | None = None, adapters: Names | None
 
 
 def _wanted(run: StoredRun, datasets: Names | None, adapters: Names | None) -> list[_Dataset]:
+    """The chosen jobs that gave predictions. Those that gave none are named."""
     datasets, adapters = chosen("dataset", datasets, run.meta.datasets), chosen("adapter", adapters, run.meta.adapters)
-    asked = sorted(
-        (job for job in run.jobs if job.dataset in datasets and job.adapter in adapters), key=lambda job: job.key
-    )
-    found = []
-    for name, group in itertools.groupby((job for job in asked if job.ok), lambda job: job.dataset):
-        info, jobs = run.meta.datasets[name], list(group)
-        found.append(_Dataset(info, RowFolder.of(run.folder, name, info), jobs))
-        _check(run, found[-1])
+    found: dict[tuple[str, StoredRun], _Dataset] = {}
+    left_out = defaultdict[str, list[str]](list)
+    for job in (job for job in run.jobs if job.dataset in datasets and job.adapter in adapters):
+        part, original = run.origin(job)
+        if part.meta.imported or not job.ok:
+            why = "imported results have only scores" if part.meta.imported else "they failed or were skipped"
+            left_out[why].append(job.adapter)
+            continue
+        if (job.dataset, part) not in found:
+            info = part.meta.datasets[original.dataset]
+            found[job.dataset, part] = _Dataset(info, RowFolder.of(part.folder, original.dataset, info), [])
+        found[job.dataset, part].jobs.append(job)
     if not found:
-        raise UserError(f"None of these jobs of {run.folder} gave predictions. Its leaderboard says why.")
-    if lacking := [job for job in asked if not job.ok]:
-        names = ", ".join(dict.fromkeys(job.adapter for job in lacking))
-        notice(f"Left out, as they failed or were skipped: {counted(len(lacking), 'job')} of {names}.")
+        raise UserError(f"There are no predictions: {' and '.join(left_out) or 'none of these jobs has run yet'}.")
+    for dataset in found.values():
+        _check(run, dataset)
+    for why, names in left_out.items():
+        notice(f"Left out, as {why}: {counted(len(names), 'job')} of {', '.join(dict.fromkeys(names))}.")
     if not run.finished:
         notice(f"The run is unfinished: it has {len(run.jobs):,} of {counted(run.planned, 'job')}.")
-    return found
+    return list(found.values())
 
 
 def _check(run: StoredRun, dataset: _Dataset) -> None:
     has_rows = dataset.rows.schema() is not None
     for job in dataset.jobs:
-        if not (predicted := run.folder_of(job).predicted()):
+        folder = run.folder_of(job)
+        if not (predicted := folder.predicted()):
             raise UserError(
-                f"The predictions of {job.adapter} on {job.dataset} are not in {run.folder}, and git does not keep "
+                f"The predictions of {job.adapter} on {job.dataset} are not in {folder.run}, and git does not keep "
                 "them. Repeat the run's command to make them again."
             )
         if not has_rows or np.shape(dataset.rows.tested(job.repeat)) != predicted[0].shape:
             raise UserError(
-                f"{run.folder} does not say which rows of {job.dataset} were tested: an earlier release made it, or "
-                "files under its jobs folder are gone. Repeat the run's command, which records them."
+                f"{folder.run} does not say which rows of {job.dataset} were tested: an earlier release made it, or "
+                "files under its jobs folder are gone or damaged. Repeat the run's command, which records them."
             )
 
 

@@ -67,23 +67,26 @@ class Sweep:
         places = np.arange(int(self.levels[0] >= 1), len(self.tp))
         values = metric.direction * _scores(metric, self._tables(places))
         tied = places[np.isclose(values, values.max(), rtol=1e-12, atol=0)]
-        return self._below(tied[(len(tied) - 1) // 2])
+        place = tied[(len(tied) - 1) // 2]
+        return self._between(place, place)
 
     def overview(self, metrics: Iterable[Metric] = ()) -> list[Cut]:
         """A few distinct cuts, lowest first: at 0.5, at steps of recall, and the best by kappa, F1 and `metrics`."""
-        steps = np.searchsorted(self.tp, self.tp[-1] * np.array(_RECALLS)).clip(1)
+        # Half a point of recall either way leaves room for a round threshold.
+        spans = np.searchsorted(self.tp, self.tp[-1] * np.add.outer(_RECALLS, [-0.005, 0.005])).clip(1)
+        steps = [self._between(first, last) for first, last in spans]
         best = [self.best(metric) for metric in (KAPPA, F1, *filter(can_choose, metrics))]
-        distinct = {(cut.fp, cut.tp): cut for cut in (*map(self._below, steps), *best, self.at(0.5))}
+        distinct = {(cut.fp, cut.tp): cut for cut in (*steps, *best, self.at(0.5))}
         return sorted(distinct.values(), key=lambda cut: cut.threshold)
 
     def _tables(self, places: np.ndarray | np.intp) -> np.ndarray:
         fp, tp = self.fp[places], self.tp[places]
         return np.stack([self.fp[-1] - fp, fp, self.tp[-1] - tp, tp], axis=-1).reshape(*np.shape(places), 2, 2)
 
-    def _below(self, place: int) -> Cut:
-        """The cut that calls so many levels positive. Its threshold is a short decimal near the middle of the gap."""
-        high = float(self.levels[place - 1]) if place else 1.0
-        low = float(self.levels[place]) if place < len(self.levels) else min(0.0, high)
+    def _between(self, fewest: int, most: int) -> Cut:
+        """A cut that calls so many levels positive. Its threshold is a short decimal near the middle of the gap."""
+        high = float(self.levels[fewest - 1]) if fewest else 1.0
+        low = float(self.levels[most]) if most < len(self.levels) else min(0.0, high)
         middle = (low + high) / 2
         rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
         return self.at(next((one for one in rounded if low < one and abs(one - middle) <= (high - low) / 4), high))

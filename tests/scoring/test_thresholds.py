@@ -61,5 +61,6 @@ def test_an_overview_follows_a_rare_class():
     sweep = Sweep.of((random.rand(len(scores)) < scores).astype(int), scores)
     cuts = sweep.overview([find("cost:fp=1,fn=20"), find("auc")])
     assert {sweep.at(0.5), sweep.best(find("cost:fp=1,fn=20")), sweep.best(find("kappa"))} <= set(cuts)
-    assert {round(cut.tp / (cut.tp + cut.fn), 2) for cut in cuts} >= {0.1, 0.25, 0.5, 0.75, 0.9, 0.99}
+    for recall in (0.1, 0.25, 0.5, 0.75, 0.9, 0.99):
+        assert min(abs(cut.tp / (cut.tp + cut.fn) - recall) for cut in cuts) < 0.01
     assert not can_choose(find("auc"))
