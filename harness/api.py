@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.options import MARGIN
+from harness.options import MARGIN, Option, count
 from harness.options import margin as margin_option
 
 if TYPE_CHECKING:
@@ -26,12 +27,49 @@ def run(datasets: Any = None, adapters: Any = None, **options: Any) -> Run:
     return launch.run({"datasets": datasets, "adapters": adapters, **options})
 
 
-def load_run(run: str | Path | None = None) -> Run:
-    """Loads a run by its folder, its name under `results` or a git revision. The default is the latest run."""
-    from harness.results.run import Run
-    from harness.results.store import folder, locate
+def load_run(run: Run | str | Path | None = None, *more: Run | str | Path) -> Run:
+    """Loads a run by its folder, its name under `results` or a git revision. The default is the latest run.
 
-    return Run.load(folder.latest() if run is None else locate.find(run))
+    Several runs are joined into one that lives in memory, wherever their labels and splits match.
+    """
+    from harness.results.run import Run
+    from harness.results.store import folder, joining, locate
+
+    named = (folder.latest() if run is None else run, *more)
+    return Run.of(joining.join([one if isinstance(one, Run) else Run.load(locate.find(one)) for one in named]))
+
+
+def import_results(
+    file: str | Path,
+    out: str | Path,
+    *,
+    source: str = "",
+    budget: float | str | None = None,
+    cores: int | str | None = None,
+    processor: str = "",
+    constraint: str = "",
+    encoding: str = "",
+) -> Run:
+    """Saves published results of AMLB or TabArena as a run in the folder `out`, as the `import` command does."""
+    from harness import atomic
+    from harness.results.run import Run
+    from harness.results.store import importing
+
+    seconds = Option("SECONDS", "", float, lambda one: 0 < one < math.inf, "a number of seconds above 0")
+    stated = importing.Stated(
+        source,
+        0 if budget is None else seconds.read("budget", budget),
+        0 if cores is None else count("").read("cores", cores),
+        processor,
+        constraint,
+        encoding,
+    )
+    run = Run.of(importing.imported(Path(file), Path(out), stated))
+    text = run.leaderboard()
+    run.folder.mkdir(parents=True, exist_ok=True)
+    run.save()
+    atomic.write(run.folder / "leaderboard.md", text)
+    return run
 
 
 def load_scores(run: str | Path | None = None) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Ranks a finished run by another metric, from its stored scores or else from its jobs' predictions."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def ranked_by(run: StoredRun, given: Any) -> tuple[StoredRun, str]:
         raise UserError("{}: {} Choose another --metric.".format(*next(iter(obstacles.items()))))
     for dataset, obstacle in obstacles.items():
         notice(f"{dataset}: {obstacle} It stays ranked by {datasets[dataset].main.label}.")
-    return StoredRun(run.folder, replace(run.meta, datasets=datasets), list(jobs.values())), name
+    return dataclasses.replace(run, meta=replace(run.meta, datasets=datasets), jobs=list(jobs.values())), name
 
 
 def _recorded_built_in(run: StoredRun, name: str) -> Metric | None:
@@ -69,6 +70,8 @@ def _scored_jobs(run: StoredRun, dataset: str) -> list[JobRow]:
 
 def _obstacle(run: StoredRun, dataset: str, metric: Metric) -> str | None:
     info, jobs = run.meta.datasets[dataset], _scored_jobs(run, dataset)
+    if any(run.origin(job).run.meta.imported for job in jobs):
+        return f"Imported results have no predictions, and so no {metric.name}."
     if info.task not in metric.tasks:
         return metric.mismatch(info.task, np.arange(len(info.classes)))
     reasons = (metric.mismatch(info.task, _predicted(run, job)[0].y) for job in jobs)
@@ -79,7 +82,7 @@ def _predicted(run: StoredRun, job: JobRow) -> tuple[Truth, np.ndarray]:
     folder = run.folder_of(job)
     if not (found := folder.predicted()):
         raise UserError(
-            f"The predictions of {job.adapter} on {job.dataset} are not in {run.folder}, and git does not keep them. "
+            f"The predictions of {job.adapter} on {job.dataset} are not in {folder.run}, and git does not keep them. "
             f"Repeat the run's command, or choose a metric that it recorded: {', '.join(run.meta.metrics)}."
         )
     y, predictions = np.array(found[0], dtype=int if found[1].ndim == 2 else float), np.array(found[1])

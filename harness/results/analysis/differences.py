@@ -14,6 +14,9 @@ def differences(a: StoredRun, b: StoredRun, adapters: Sequence[tuple[str, str]])
     found = [f"Setting {line}." for line in _changes(*settings)]
     for name in (name for name in b.meta.datasets if name in a.meta.datasets):
         before, after = a.meta.datasets[name], b.meta.datasets[name]
+        if before.imported or after.imported:
+            found += [f"{name}: not shown to be the same OpenML task."] * (not before.same_labels(after))
+            continue
         if before.labels != after.labels:
             found.append(f"{name}: other labels ({before.rows:,} → {after.rows:,} rows).")
         if before.features != after.features:

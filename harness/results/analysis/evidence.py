@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+from msgspec import structs
 
-from harness.results.store.schema import DatasetInfo
+from harness.results.store.schema import DatasetInfo, JobRow
 from harness.scoring import jackknife
 from harness.scoring.statistics import SHARED_TRAINING, Design, Estimate, Sample, estimate
 
@@ -25,13 +27,39 @@ def samples(metrics: Iterable[str], splits: Sequence[Scored]) -> dict[str, Sampl
 
 def on_this_data(info: DatasetInfo, repeats: Sequence[int]) -> Design:
     """The design for a question about these very rows, such as whether a commit moved a score."""
-    return Design(repeats, info.parts, sum(info.splits[one].test for one in repeats) / max(len(repeats), 1))
+    sizes = [info.splits[one].test for one in repeats if info.splits[one].test]
+    return Design(repeats, info.parts, sum(sizes) / len(sizes) if sizes else math.inf)
 
 
 def on_new_data(info: DatasetInfo, repeats: Sequence[int]) -> Design:
     """The design for a question about data of this kind, such as which adapter is the better."""
-    design, train = on_this_data(info, repeats), sum(info.splits[one].train for one in repeats)
-    return replace(design, correlation=SHARED_TRAINING, test_to_train=design.rows * len(repeats) / max(train, 1))
+    train, test = sum(info.splits[one].train for one in repeats), sum(info.splits[one].test for one in repeats)
+    # Imported splits have no sizes, and are folds.
+    ratio = test / train if train else 1 / max(info.parts - 1, 1)
+    return replace(on_this_data(info, repeats), correlation=SHARED_TRAINING, test_to_train=ratio)
+
+
+def with_worst_as_constant(info: DatasetInfo, rows: Iterable[Mapping[int, JobRow]]) -> DatasetInfo:
+    """The dataset with a score just below the worst of these rows' wherever a constant predictor's is not known."""
+    worst, direction = dict[int, float](), info.main.direction
+    for job in (job for row in rows for job in row.values() if info.metric in job.scores):
+        worst[job.repeat] = min(worst.get(job.repeat, math.inf), direction * job.scores[info.metric])
+    below = {repeat: direction * (score - (1e-6 * abs(score) or 1e-6)) for repeat, score in worst.items()}
+    splits = [
+        structs.replace(split, constant={info.metric: below[repeat]} | split.constant) if repeat in below else split
+        for repeat, split in enumerate(info.splits)
+    ]
+    return structs.replace(info, splits=splits)
+
+
+def known_mean(values: np.ndarray) -> np.ndarray:
+    """The mean over the last axis of all but NaN, or 0 if that is all."""
+    return np.nansum(values, axis=-1) / np.maximum((~np.isnan(values)).sum(axis=-1), 1)
+
+
+def ranks(values: np.ndarray) -> np.ndarray:
+    """The places along the last axis, from 1 for the least. Equal values share the mean of their places."""
+    return pd.DataFrame(values.reshape(-1, values.shape[-1])).rank(axis=1).to_numpy().reshape(values.shape)
 
 
 def differ(first: Samples, second: Samples) -> bool:
@@ -42,7 +70,7 @@ def differ(first: Samples, second: Samples) -> bool:
 def is_perfect(sample: Sample) -> bool:
     """Whether a score that is 1 at best is 1 on every split. Any number of different models can share that."""
     known = sample.values[~np.isnan(sample.values)]
-    return bool(len(known) and np.allclose(known, 1, rtol=0, atol=1e-9))
+    return bool(len(known) and (abs(known - 1) <= 1e-9).all())
 
 
 def difference(first: Samples, second: Samples, metric: str, info: DatasetInfo, design: Design) -> Estimate:

@@ -7,6 +7,7 @@ from harness.results.analysis.gate import Gap
 from harness.results.analysis.standings import jobs_by_row
 from harness.results.store.folder import StoredRun
 from harness.results.store.schema import FAILURES, NO_JOB, SPLITTING, JobRow, Status
+from harness.results.store.terms import Terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,17 +21,18 @@ class RowJobs:
     jobs: dict[int, JobRow]
     disturbed: bool
     planned: int
+    terms: Terms
 
     @classmethod
     def all_of(cls, run: StoredRun) -> dict[tuple[str, float, str], "RowJobs"]:
-        """All of a run's rows, by dataset, budget and adapter."""
-        disturbed, planned = {job.row for job in run.jobs if job.disturbed}, run.meta.planned_repeats()
-        return {
-            row: cls(
-                run, *row[:2], {n: job for n, job in jobs.items() if not job.disturbed}, row in disturbed, planned[row]
-            )
-            for row, jobs in jobs_by_row(run).items()
-        }
+        """All of a run's rows, by dataset, budget and adapter, but for those that an imported file lacks."""
+        disturbed, rows = {job.row for job in run.jobs if job.disturbed}, {}
+        for row, jobs in jobs_by_row(run).items():
+            repeats, terms, _ = run.rows[row]
+            if repeats or not terms.source:
+                calm = {repeat: job for repeat, job in jobs.items() if not job.disturbed}
+                rows[row] = cls(run, *row[:2], calm, row in disturbed, len(repeats), terms)
+        return rows
 
     @property
     def gap(self) -> str:
@@ -96,11 +98,11 @@ def _obstacle(before: RowJobs, after: RowJobs, metric: str) -> Unpaired | None:
     old, new = a.datasets[before.dataset], b.datasets[after.dataset]
     common = sorted(before.jobs.keys() & after.jobs.keys())
     same = {
-        "labels": old.labels == new.labels,
-        "splits": all(old.splits[one].fingerprint == new.splits[one].fingerprint for one in common),
+        "labels": old.same_labels(new),
+        "splits": old.same_splits(new, common),
         "metric": metric in old.metrics and old.metrics[metric].definition == new.metrics[metric].definition,
         "budget": before.budget == after.budget,
-        "cores": a.settings.cores == b.settings.cores,
+        "cores": before.terms.cores == after.terms.cores,
     }
     if others := [name for name, holds in same.items() if not holds]:
         alike = a.settings.pick(*SPLITTING) == b.settings.pick(*SPLITTING)
@@ -111,4 +113,6 @@ def _obstacle(before: RowJobs, after: RowJobs, metric: str) -> Unpaired | None:
         return Unpaired("not comparable", gap := after.gap or before.gap, gap)
     if before.processors and after.processors and before.processors != after.processors:
         return Unpaired("not comparable", "another processor", Gap.PROCESSOR)
+    if before.terms.publication != after.terms.publication:
+        return Unpaired("not comparable", "unstated budget or hardware", Gap.OTHER_TERMS)
     return None

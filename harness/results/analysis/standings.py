@@ -1,73 +1,31 @@
 """Ranks the adapters on each dataset, and says which differences are settled."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from harness.results.analysis import evidence
-from harness.results.store.folder import StoredRun
+from harness.results.analysis.standing import Standing as Standing
+from harness.results.store.folder import PlannedRow, StoredRun
 from harness.results.store.schema import DatasetInfo, JobRow, RunInfo, SplitInfo, Status, Stop
-from harness.scoring.statistics import Design, Estimate, Sample, behind_level, estimate, level
+from harness.results.store.terms import Terms
+from harness.scoring.statistics import Design, Estimate, behind_level, level
 
 #: Each adapter's jobs on one dataset at one budget, by repeat.
 Jobs = Mapping[str, Mapping[int, JobRow]]
-
-
-@dataclass(frozen=True, eq=False)
-class Standing:
-    """One adapter on one dataset."""
-
-    adapter: str
-    #: Its jobs on the board's splits. With `--settle`, those may be only the first.
-    jobs: list[JobRow]
-    #: Each metric on each of the board's splits, with a constant predictor's in place of a failed job's.
-    samples: dict[str, Sample]
-    design: Design
-    #: Adapters with one score share the mean of their places.
-    rank: float = math.nan
-    #: With `--settle`, why it got no further repeats.
-    stopped: str = ""
-
-    @cached_property
-    def values(self) -> dict[str, np.ndarray]:
-        return {metric: sample.values for metric, sample in self.samples.items()}
-
-    @cached_property
-    def estimates(self) -> dict[str, Estimate]:
-        """Each metric's mean. A perfect score may be off by a row's worth."""
-        return {
-            metric: estimate(sample, self.design, 1 / self.design.rows if evidence.is_perfect(sample) else 0.0)
-            for metric, sample in self.samples.items()
-        }
-
-    @property
-    def failed(self) -> list[JobRow]:
-        return [job for job in self.jobs if not job.ok]
-
-    @property
-    def provisional(self) -> bool:
-        """Whether a job that was disturbed is among its scores."""
-        return any(job.disturbed for job in self.jobs)
-
-    @property
-    def ignored_weights(self) -> bool:
-        return any(job.ignored_weights for job in self.jobs)
-
-    def cost(self, column: str) -> float:
-        """The mean of a time, or the greatest peak of memory."""
-        known = [value for job in self.jobs if not math.isnan(value := getattr(job, column))]
-        return math.nan if not known else max(known) if column == "peak_memory_mb" else sum(known) / len(known)
+#: In the place of a verdict between rows with other budgets or hardware.
+UNEQUAL = "unequal"
 
 
 class Pair(NamedTuple):
     #: One adapter's score less another's, paired by split.
     difference: Estimate
-    #: "ahead", "behind", "tied", "unclear", "failed" or "leader".
+    #: "ahead", "behind", "tied", "unclear", "failed", "leader" or `UNEQUAL`.
     verdict: str
     #: For "unclear": about how many more repeats would settle it, with infinity for none, and NaN if that is unknown.
     more_repeats: float = math.nan
@@ -75,7 +33,7 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Board:
-    """One dataset at one budget."""
+    """One dataset at one budget. In a join, rows of other budgets may be ranked in that budget's table."""
 
     dataset: str
     budget: float
@@ -88,6 +46,14 @@ class Board:
     margin: float
     #: How often the verdicts may have been looked at to decide whether to go on.
     looks: int = 1
+    #: What each adapter ran with, whether it is ranked or not.
+    terms: Mapping[str, Terms] = field(default_factory=dict)
+    #: The number of splits that some adapter has a result of, which may be more than all of them share.
+    reached: int = 0
+    #: Whether no constant predictor's score is known, so that a failure counts as just below the worst score.
+    lacks_constant: bool = False
+    #: The adapter whose Elo is 1000, or "" for the median one.
+    elo_anchor: str = ""
 
     @property
     def metric(self) -> str:
@@ -109,9 +75,18 @@ class Board:
 
     @cached_property
     def leader(self) -> Standing:
-        """The best adapter that has every split, and if possible never failed."""
+        """The best adapter that has every split and if possible never failed, among the most rows on equal terms."""
         whole = [one for one in self.standings if len(one.jobs) == len(self.repeats)]
-        return next((one for one in whole if not one.failed), whole[0])
+        return min(whole, key=lambda one: (-self._peers[self.terms.get(one.adapter)], bool(one.failed)))
+
+    @cached_property
+    def _peers(self) -> Counter[Terms | None]:
+        return Counter(self.terms.get(one.adapter) for one in self.standings)
+
+    @property
+    def mixed(self) -> bool:
+        """Whether its ranked rows differ in their budget or hardware."""
+        return len(self._peers) > 1
 
     @property
     def alpha(self) -> float:
@@ -134,6 +109,9 @@ class Board:
     def pair(self, row: Standing, other: Standing) -> Pair:
         """How one adapter compares with another in the main metric."""
         difference = self.difference(row, other)
+        own, theirs = self.terms.get(row.adapter), self.terms.get(other.adapter)
+        if not row.failed and (own != theirs or (self.mixed and self._peers[own] == 1)):
+            return Pair(difference, UNEQUAL)
         if row.failed or other.failed:
             # A stand-in's scores widen the interval, so that a crash would pass for a draw.
             return Pair(difference, "failed")
@@ -184,7 +162,7 @@ def jobs_by_row(run: StoredRun) -> dict[tuple[str, float, str], dict[int, JobRow
 
     A job that was disturbed before it had a score is as good as not run.
     """
-    found: dict[tuple[str, float, str], dict[int, JobRow]] = {row: {} for row in run.meta.planned_repeats()}
+    found: dict[tuple[str, float, str], dict[int, JobRow]] = {row: {} for row in run.rows}
     for job in (job for job in run.jobs if job.status != Status.DISTURBED):
         found[job.row][job.repeat] = job
     return found
@@ -192,43 +170,64 @@ def jobs_by_row(run: StoredRun) -> dict[tuple[str, float, str], dict[int, JobRow
 
 def boards(run: StoredRun) -> list[Board]:
     found, meta = jobs_by_row(run), run.meta
-    return [
+    stops = {(stop.dataset, stop.budget, stop.adapter): stop for stop in meta.stops}
+    tables: dict[str, dict[float, list[tuple[str, float, str]]]] = {name: {} for name in meta.datasets}
+    for row, planned in run.rows.items():
+        tables[row[0]].setdefault(planned.table, []).append(row)
+    made = (
         board(
             meta,
             name,
             budget,
-            {adapter: found[name, budget, adapter] for adapter in meta.adapters},
-            {stop.adapter: stop for stop in meta.stops if (stop.dataset, stop.budget) == (name, budget)},
+            {row[2]: found[row] for row in rows},
+            {row[2]: stops[row] for row in rows if row in stops},
+            {row[2]: run.rows[row] for row in rows},
         )
-        for name in meta.datasets
-        for budget in meta.settings.budget
-    ]
+        for name, own in tables.items()
+        for budget, rows in (sorted(own.items()) if run.joined else own.items())
+    )
+    return [replace(one, elo_anchor=run.elo_anchor) for one in made]
 
 
-def board(meta: RunInfo, name: str, budget: float, jobs: Jobs, stops: Mapping[str, Stop]) -> Board:
+def board(
+    meta: RunInfo,
+    name: str,
+    budget: float,
+    jobs: Jobs,
+    stops: Mapping[str, Stop],
+    planned: Mapping[str, PlannedRow] | None = None,
+) -> Board:
     """Ranks the adapters on the splits that all of them have, apart from those that had stopped by then."""
-    info = meta.datasets[name]
+    info, planned = meta.datasets[name], planned or {}
     # An adapter that skips only some splits has failed on them: it must not get to pick its own.
     unranked = {
         adapter: f"skipped: {next(iter(own.values())).message}" if own else "has no result yet"
         for adapter, own in jobs.items()
         if all(job.status == Status.SKIPPED for job in own.values())
     }
+    unranked |= {adapter: "has no result in its file" for adapter, row in planned.items() if not row.repeats}
     last = {adapter: stop.repeats for adapter, stop in stops.items()}
     ranked = {
         adapter: {repeat: job for repeat, job in own.items() if repeat < last.get(adapter, math.inf)}
         for adapter, own in jobs.items()
         if adapter not in unranked
     }
+    reached = sorted(set().union(*ranked.values()))
     repeats = [
         repeat
-        for repeat in sorted(set().union(*ranked.values()))
+        for repeat in reached
         if all(repeat in own or repeat >= last.get(adapter, math.inf) for adapter, own in ranked.items())
     ]
     looks = len(info.splits) if meta.settings.settle and stops else 1
-    empty = Board(name, budget, info, repeats, [], unranked, meta.settings.margin, looks)
+    lacks_constant = any(_lacks_constant(info, repeat) for repeat in repeats)
+    info = evidence.with_worst_as_constant(info, ranked.values()) if lacks_constant else info
+    terms = {adapter: row.terms for adapter, row in planned.items()}
+    empty = Board(
+        name, budget, info, repeats, [], unranked, meta.settings.margin, looks, terms, len(reached), lacks_constant
+    )
     if not any(info.metric in split.constant for split in empty.splits):
         undefined = f"has no {info.main.label}, which these test rows' labels leave undefined"
+        undefined = "failed on every split" if lacks_constant else undefined
         return replace(
             empty, unranked=unranked | dict.fromkeys(ranked, undefined if repeats else "shares no split yet")
         )
@@ -241,13 +240,22 @@ def board(meta: RunInfo, name: str, budget: float, jobs: Jobs, stops: Mapping[st
     # Rows with different splits can be ranked only by their differences from one that has them all.
     whole = [row.values[info.metric] for row in rows if len(row.jobs) == len(repeats)]
     best = max(whole, key=lambda values: info.main.direction * np.nanmean(values))
-    gaps = [np.ma.masked_invalid(best - row.values[info.metric]).mean() or 0.0 for row in rows]
-    ranks = rankdata([float(f"{info.main.direction * gap:.9g}") for gap in gaps]).tolist()
+    gaps = evidence.known_mean(best - np.array([row.values[info.metric] for row in rows]))
+    ranks = evidence.ranks(np.array([float(f"{info.main.direction * gap:.9g}") for gap in gaps])).tolist()
     rows = [replace(row, rank=rank) for row, rank in zip(rows, ranks, strict=True)]
     return replace(empty, standings=sorted(rows, key=lambda row: (row.rank, bool(row.failed), row.adapter)))
+
+
+def _lacks_constant(info: DatasetInfo, repeat: int) -> bool:
+    """Whether a split is known only from a file that has no constant predictor's score on it."""
+    return not info.splits[repeat].test and info.metric not in info.splits[repeat].constant
 
 
 def _scored(job: JobRow | None, info: DatasetInfo) -> evidence.Scored:
     if job is None:
         return {}, ""
-    return (job.scores, job.jackknife) if job.ok else (info.splits[job.repeat].constant, "")
+    return (
+        (job.scores, job.jackknife)
+        if job.ok or job.status == Status.IMPUTED
+        else (info.splits[job.repeat].constant, "")
+    )

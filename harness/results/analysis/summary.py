@@ -1,14 +1,18 @@
 """Pools the standings across datasets: four figures with intervals, and a verdict against the leader."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
-from harness.results.analysis.standings import Board, Standing
+from harness.results.analysis import evidence
+from harness.results.analysis.evidence import known_mean
+from harness.results.analysis.standings import UNEQUAL, Board, Standing
+from harness.results.store.schema import Status
 from harness.scoring.statistics import ALPHA, behind_level
 
 #: From this many datasets on, they are taken as a sample of tasks at large.
@@ -35,12 +39,14 @@ class Pooled:
     #: Its rank on each dataset.
     ranks: list[float]
     figures: dict[str, Figure]
-    #: "leader", "behind", "tied", "unclear", or "failed" if none of its jobs gave a score.
+    #: "leader", "behind", "tied", "unclear", `UNEQUAL`, or "failed" if none of its jobs gave a score.
     verdict: str
     #: The datasets that it is not ranked on, where it counts as a constant predictor.
     absent: list[str]
     #: The datasets on which a job of it failed.
     failing: list[str]
+    #: The datasets on which a publisher gave it another method's score.
+    imputed: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +57,8 @@ class Summary:
     boards: list[Board]
     #: The best mean rank first.
     rows: list[Pooled]
+    #: The row that the others are set against: the best that has every dataset, among the most rows on equal terms.
+    leader: Pooled
     #: With many datasets: Nemenyi's least difference in mean rank that counts, and the p-value of Friedman's test.
     critical_difference: float = math.nan
     friedman: float = math.nan
@@ -69,8 +77,14 @@ class Summary:
         return sum(own) / len(own) if len(own) == len(self.boards) else math.nan
 
     @property
-    def leader(self) -> Pooled:
-        return next(row for row in self.rows if row.verdict == "leader")
+    def mixed(self) -> bool:
+        """Whether its rows differ in their budget or hardware on any dataset."""
+        return any(board.mixed for board in self.boards)
+
+    @property
+    def elo_anchor(self) -> str:
+        """The adapter whose Elo is 1000, or "" for the median one."""
+        return next((row.adapter for row in self.rows if row.adapter == self.boards[0].elo_anchor), "")
 
 
 class _Outcome(NamedTuple):
@@ -83,11 +97,21 @@ class _Outcome(NamedTuple):
 
 
 def summaries(all_boards: Sequence[Board]) -> list[Summary]:
-    """One for each budget at which anything is ranked. Simulations count only where a run has no real data."""
+    """One for each budget at which anything is ranked. Simulations count only where a run has no real data.
+
+    In a join, not every adapter was run on every dataset. Then there is one for each set of adapters that were run on
+    a dataset together, unless another dataset has all of these and more.
+    """
     real = [board for board in all_boards if not board.info.simulated] or all_boards
     ranked = [board for board in real if board.standings]
-    budgets = sorted({board.budget for board in ranked})
-    return [_summary(budget, [board for board in ranked if board.budget == budget]) for budget in budgets]
+    groups: dict[tuple[float, frozenset[str]], list[Board]] = {}
+    for board in sorted(ranked, key=lambda board: board.budget):
+        groups.setdefault((board.budget, frozenset(board.terms)), []).append(board)
+    return [
+        _summary(budget, boards)
+        for (budget, adapters), boards in groups.items()
+        if not any(budget == other and adapters < more for other, more in groups)
+    ]
 
 
 def error_saved(boards: Sequence[Board], adapter: str, other: str) -> float:
@@ -108,13 +132,19 @@ def _summary(budget: float, boards: list[Board]) -> Summary:
     values = _figures(_Outcome(*(part.sum(axis=0) for part in each)), len(boards))
     draws = _other_tasks(each) if len(boards) >= MANY else _other_rows(boards, fields, errors)
     drawn = _figures(draws, len(boards)) if draws else dict.fromkeys(FIGURES, np.full((1, len(names)), np.nan))
+    if (anchor := boards[0].elo_anchor) in names:
+        shift = 1000 - values["elo"][names.index(anchor)]
+        values["elo"], drawn["elo"] = values["elo"] + shift, drawn["elo"] + shift
     bounds = {name: np.quantile(drawn[name], [ALPHA / 2, 1 - ALPHA / 2], axis=0) for name in FIGURES}
 
     order = np.lexsort((-values["win_rate"], values["mean_rank"].round(9)))
     absent = [[board.dataset for board in boards if name in board.unranked] for name in names]
     by_adapter = list(zip(*fields, strict=True))
     scoreless = [not any(job.ok for one in own for job in one.jobs) for own in by_adapter]
-    first = min(order, key=lambda place: (scoreless[place], bool(absent[place])))
+    mixed = [board for board in boards if board.mixed]
+    terms = [tuple(board.terms[name] for board in mixed) for name in names]
+    peers = Counter(terms)
+    first = min(order, key=lambda place: (scoreless[place], -peers[terms[place]], bool(absent[place])))
     critical, friedman = _nemenyi(each.ranks) if len(boards) >= MANY else (math.nan, math.nan)
     rows = []
     for place in order:
@@ -125,12 +155,18 @@ def _summary(budget: float, boards: list[Board]) -> Summary:
         else:
             behind = _pooled_chance(shared) < behind_level(max(one.looks for one in boards), len(names))
         tied = all(own.jobs and leader.jobs and one.pair(own, leader).verdict == "tied" for one, own, leader in shared)
-        holds = {"leader": place == first, "failed": scoreless[place], "tied": tied, "behind": behind}
-        verdict = next((word for word in holds if holds[word]), "unclear")
-        failing = [board.dataset for board, own in zip(boards, by_adapter[place], strict=True) if own.failed]
+        equal = terms[place] == terms[first] and not (mixed and peers[terms[place]] == 1)
+        holds = {"leader": place == first and equal, "failed": scoreless[place], UNEQUAL: not equal, "tied": tied}
+        verdict = next((word for word in holds if holds[word]), "behind" if behind else "unclear")
+        lost = [(one.dataset, job) for one, own in zip(boards, by_adapter[place], strict=True) for job in own.failed]
+        failing, imputed = (
+            list(dict.fromkeys(name for name, job in lost if (job.status == Status.IMPUTED) == is_imputed))
+            for is_imputed in (False, True)
+        )
         figures = {name: _figure(values[name][place], *bounds[name][:, place]) for name in FIGURES}
-        rows.append(Pooled(names[place], each.ranks[:, place].tolist(), figures, verdict, absent[place], failing))
-    return Summary(budget, boards, rows, critical, friedman)
+        ranks = each.ranks[:, place].tolist()
+        rows.append(Pooled(names[place], ranks, figures, verdict, absent[place], failing, imputed))
+    return Summary(budget, boards, rows, rows[list(order).index(first)], critical, friedman)
 
 
 def _figure(value: float, low: float, high: float) -> Figure:
@@ -156,16 +192,13 @@ def _outcome(errors: np.ndarray) -> _Outcome:
     gaps = errors[..., :, None, :] - errors[..., None, :, :]
     best = np.nanmin(errors, axis=-2, keepdims=True)
     whole = np.where(np.isnan(errors).any(axis=-1), np.inf, np.nan_to_num(errors).mean(axis=-1)).argmin(axis=-1)
-    behind = _mean(errors - np.take_along_axis(errors, whole[..., None, None], axis=-2))
-    scale = np.nanmax(np.abs(errors)) or 1
+    behind = known_mean(errors - np.take_along_axis(errors, whole[..., None, None], axis=-2))
+    # Means that differ only by the order of their sums are equal. One adapter's wild error must not make all so.
+    sizes = known_mean(np.abs(errors))
+    scale = np.quantile(sizes, 0.5, method="lower") or sizes.max() or 1
     improvability = (errors - best) / np.maximum(np.maximum(abs(errors), abs(best)), 1e-300)
-    ranks = stats.rankdata((behind / scale).round(11), axis=-1)
-    return _Outcome(ranks, 0.5 - _mean(np.sign(gaps)) / 2, _mean(improvability))
-
-
-def _mean(values: np.ndarray) -> np.ndarray:
-    """The mean over the last axis of all but NaN, or 0 if that is all."""
-    return np.nansum(values, axis=-1) / np.maximum((~np.isnan(values)).sum(axis=-1), 1)
+    ranks = evidence.ranks((behind / scale).round(11))
+    return _Outcome(ranks, 0.5 - known_mean(np.sign(gaps)) / 2, known_mean(improvability))
 
 
 def _figures(total: _Outcome, datasets: int) -> dict[str, np.ndarray]:
@@ -188,6 +221,8 @@ def _elo(wins: np.ndarray) -> np.ndarray:
         hessian = np.eye(wins.shape[-1]) * curvature.sum(axis=-1)[..., None] - curvature + 1
         step = np.linalg.solve(hessian, (wins - games * expected).sum(axis=-1)[..., None])[..., 0]
         strength += step / np.maximum(1, abs(step).max(axis=-1, keepdims=True))
+        if abs(step).max() < 1e-10:
+            break
     return 1000 + 400 / math.log(10) * (strength - np.median(strength, axis=-1, keepdims=True))
 
 
@@ -224,6 +259,8 @@ def _pooled_chance(pairs: list[tuple[Board, Standing, Standing]]) -> float:
 
 def _nemenyi(ranks: np.ndarray) -> tuple[float, float]:
     """The critical difference and Friedman's p-value, for ranks by dataset and adapter."""
+    from scipy import stats  # It takes over half a second, which most commands can do without.
+
     datasets, adapters = ranks.shape
     if adapters < 2 or not np.ptp(ranks):
         return math.nan, math.nan

@@ -1,5 +1,6 @@
 """Tables as Markdown, LaTeX, CSV and JSON. In each, a user's text stays text."""
 
+import html
 import json
 import math
 import re
@@ -14,6 +15,8 @@ from harness.errors import unknown
 from harness.tables.writing import to_csv
 
 WIDTH = 120
+#: The formats that hold values, for programs, and no sections.
+OF_VALUES = ("csv", "json")
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*(±[\d.]+|%| of \d+| \(\S+ to \S+\))?|")
 _COMMAND = re.compile(r"(`(?:pip|python|sudo|brew) [^`]*`)")
 _LATEX = {
@@ -85,6 +88,21 @@ def to_latex(sections: Sequence[Section]) -> str:
             lines += [begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", end, ""]
         lines += [f"{_latex(note)}\n" for note in section.notes]
     return "\n".join(lines)
+
+
+def to_html(sections: Sequence[Section]) -> str:
+    """The sections as a piece of a notebook's page. The classes keep MathJax from reading text between dollar signs."""
+    parts = []
+    for section in sections:
+        parts += [
+            f"<{tag}>{html.escape(text)}</{tag}>" for tag, text in (("h3", section.title), ("p", section.intro)) if text
+        ]
+        if section.rows:
+            sides = ["right" if right else "left" for right in section.numeric()]
+            parts.append(tabulate(section.rows, section.headers, "html", disable_numparse=True, colalign=sides))
+        if section.notes:
+            parts += ["<ul>", *(f"<li>{html.escape(note)}</li>" for note in section.notes), "</ul>"]
+    return "\n".join(['<div class="tex2jax_ignore mathjax_ignore">', *parts, "</div>"])
 
 
 def _lines(section: Section, escape: Callable[[str], str], style: str) -> list[str]:

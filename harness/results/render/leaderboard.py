@@ -3,35 +3,31 @@
 import dataclasses
 import math
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
+from harness.errors import unknown
 from harness.results.analysis import standings
-from harness.results.analysis.standings import Board, Standing
-from harness.results.analysis.summary import Summary, summaries
-from harness.results.render import answer, formats, summary
+from harness.results.analysis.standings import UNEQUAL, Board, Standing
+from harness.results.analysis.summary import MANY, Summary, summaries
+from harness.results.render import amlb, answer, formats, notes, overview, summary, terms
 from harness.results.render.figures import digits, interval, listed, open_verdicts, remedy
 from harness.results.render.formats import Section
+from harness.results.render.notes import PROVISIONAL, UNWEIGHTED
+from harness.results.render.notes import UNSEEN as UNSEEN
 from harness.results.store.folder import StoredRun
-from harness.results.store.schema import allowed_seconds
 from harness.scoring.statistics import Estimate
 from harness.text import counted
 
+FORMATS = ("markdown", "csv", "json", "latex", "amlb")
 _COSTS = ("fit_seconds", "predict_seconds", "peak_memory_mb")
 _LEGEND = (
     "Scores are means over the splits ± half a 95% interval. The difference from the leader is paired by split. Behind "
     "means worse, and is said of the truly best adapter at most 5% of the time. Tied means within the margin of {}, "
     "and unclear that these splits cannot tell. Times are means, and MB is the peak memory."
 )
-#: What no check for reuse covers in a user's adapter.
-UNSEEN = (
-    "The harness cannot see what it gets from a network or a clock, or what its compiled code and child processes "
-    "read outside its project or in hidden folders. If that has changed, use --fresh."
-)
-_PROVISIONAL, _UNWEIGHTED = "†", "‡"
 
 
 class Sections(NamedTuple):
@@ -42,27 +38,66 @@ class Sections(NamedTuple):
     method: Section
 
 
-def render(run: StoredRun, format: str, summary_only: bool = False) -> str:
+def render(run: StoredRun, format: str, summary_only: bool = False, every_table: bool = False) -> str:
+    """The leaderboard as text. With many datasets, their own tables are left out unless `every_table` asks for them."""
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    if format == "amlb":
+        return amlb.render(run)
+    if format in formats.OF_VALUES:
+        return formats.render(format, [], frame(run, summary_only))
+    return formats.render(format, document(run, summary_only, every_table), pd.DataFrame())
+
+
+def frame(run: StoredRun, summary_only: bool = False) -> pd.DataFrame:
+    """The rows of the datasets' tables, or else of the summaries, as values."""
+    boards = standings.boards(run)
+    return summary.values(run, summaries(boards)) if summary_only else values(run, boards)
+
+
+def document(run: StoredRun, summary_only: bool = False, every_table: bool = False) -> list[Section]:
+    """The sections in the order in which they are read: with many datasets, the summary comes first."""
     boards = standings.boards(run)
     pooled = summaries(boards) if len(run.meta.datasets) > 1 or summary_only else []
-    parts = sections(run, boards, pooled)
+    if len(run.meta.datasets) < MANY and not summary_only:
+        parts = sections(run, boards, pooled)
+        return [parts.answer, *parts.datasets, *parts.summaries, parts.method]
+    whole, across = answer.section(run, boards, pooled), [summary.section(run, one, pooled) for one in pooled]
     if summary_only:
-        return formats.render(format, parts.summaries or [parts.answer], summary.values(pooled))
-    return formats.render(format, [parts.answer, *parts.datasets, *parts.summaries, parts.method], values(run, boards))
+        sources = [] if run.is_plain else [Section("Sources", notes=list(notes.setting(run)))]
+        return [*_with_gaps(run, across or [whole]), *sources]
+    # Where a few datasets are all that several runs share, those are what the reader came for.
+    shared = [board for board in boards if len({one.run for one in board.terms.values()}) > 1]
+    shown = boards if every_table else shared if len(shared) < MANY else []
+    hint = "For the datasets' own tables, add --dataset NAME,NAME or --dataset all."
+    return [
+        dataclasses.replace(whole, notes=[*whole.notes, *[hint] * (not every_table)]),
+        *across,
+        *_with_gaps(run, [overview.section(run, boards)]),
+        *(_dataset(run, board) for board in shown),
+        _method(run, boards),
+    ]
 
 
 def sections(run: StoredRun, boards: Sequence[Board], pooled: Sequence[Summary]) -> Sections:
-    tables, across = [_dataset(run, board) for board in boards], [summary.section(run, one) for one in pooled]
-    last = across or tables
-    last[-1] = dataclasses.replace(last[-1], notes=[*last[-1].notes, *_disturbances(run)])
+    tables, across = [_dataset(run, board) for board in boards], [summary.section(run, one, pooled) for one in pooled]
+    tables, across = (tables, _with_gaps(run, across)) if across else (_with_gaps(run, tables), [])
+    return Sections(answer.section(run, boards, pooled), tables, across, _method(run, boards))
+
+
+def _with_gaps(run: StoredRun, tables: list[Section]) -> list[Section]:
+    """The tables, with notes on what the run lacks under the last."""
+    return [*tables[:-1], *(dataclasses.replace(one, notes=[*one.notes, *notes.gaps(run)]) for one in tables[-1:])]
+
+
+def _method(run: StoredRun, boards: Sequence[Board]) -> Section:
     margin = run.meta.settings.margin
     relative = dict.fromkeys(board.info.main.label for board in boards if board.info.main.relative)
     legend = _LEGEND.format(f"{margin:g}" + f" (in {', '.join(relative)}, {100 * margin:g}%)" * bool(relative))
     unmeasured = any(job.ok and not job.jackknife for job in run.jobs)
     fallback = "Where the test rows' own noise is not recorded, intervals are Nadeau and Bengio's." * unmeasured
     rules = dict.fromkeys(info.metrics[name].rule for info in run.meta.datasets.values() for name in info.shown)
-    method = Section("Method", notes=[*_setting(run), legend, *filter(None, [fallback, *rules])])
-    return Sections(answer.section(run, boards, pooled), tables, across, method)
+    return Section("Method", notes=[*notes.setting(run), legend, *filter(None, [fallback, *rules])])
 
 
 def values(run: StoredRun, boards: Sequence[Board]) -> pd.DataFrame:
@@ -70,29 +105,37 @@ def values(run: StoredRun, boards: Sequence[Board]) -> pd.DataFrame:
     rows = []
     for board in boards:
         common = {"dataset": board.dataset, "budget": board.budget, "metric": board.metric}
+        own = {name: common | terms.values(name, [board]) | {"adapter": name} for name in board.terms}
+        labels = terms.labels([board])
         for standing in board.standings:
             difference, verdict, _ = pair = board.against_leader[standing.adapter]
-            why = [f"is unclear: {remedy(board, pair)}."] * (verdict == "unclear")
+            why = [f"is unclear: {remedy(board, pair)}."] if verdict == "unclear" else []
+            why += (
+                [f"has no verdict, as it ran on other terms ({labels[standing.adapter]})."]
+                if verdict == UNEQUAL
+                else []
+            )
             why += [f"stopped, as {standing.stopped}."] * bool(standing.stopped)
             provisional = ["is provisional, since a job was disturbed."] * standing.provisional
             unweighted = ["ignored the weights."] * standing.ignored_weights
+            told = _remarks(run, board, standing)
             rows.append(
-                common
+                own[standing.adapter]
                 | _numbers(standing.estimates | {"difference": difference})
                 | {column: standing.cost(column) for column in _COSTS}
-                | {"adapter": standing.adapter, "rank": standing.rank, "verdict": verdict}
+                | {"rank": standing.rank, "verdict": terms.verdict(verdict, "") or None}
                 | {"repeats": len(standing.jobs), "failed": len(standing.failed)}
                 | {"reused": sum(job.reused for job in standing.jobs)}
-                | {"note": " ".join([*_remarks(run, standing), *provisional, *unweighted, *why, *board.info.warnings])}
+                | {"note": " ".join([*told, *provisional, *unweighted, *why, *board.info.warnings])}
             )
         if board.ceiling:
             rows.append(common | _numbers(board.ceiling) | {"adapter": "(ceiling)", "repeats": len(board.repeats)})
-        rows += [common | {"adapter": adapter, "note": why} for adapter, why in board.unranked.items()]
+        rows += [own[adapter] | {"note": why} for adapter, why in board.unranked.items()]
     scores = (f"{name}{suffix}" for name in (*run.meta.metrics, "difference") for suffix in ("", "_ci"))
     columns = ["dataset", "budget", "adapter", "rank", "metric", "repeats", *scores, "verdict", *_COSTS]
-    table = pd.DataFrame(rows, columns=[*columns, "failed", "reused", "note"])
+    table = pd.DataFrame(rows, columns=[*columns, "failed", "reused", "note", *(() if run.is_plain else terms.COLUMNS)])
     places = max(3, *(digits(board, name) for board in boards for name in board.info.metrics))
-    return table.astype(dict.fromkeys(("repeats", "failed", "reused"), "Int64")).round(places + 3)
+    return table.astype(dict.fromkeys({"repeats", "failed", "reused", "cores"} & set(table), "Int64")).round(places + 3)
 
 
 def _numbers(estimates: dict[str, Estimate]) -> dict[str, float]:
@@ -103,7 +146,7 @@ def _numbers(estimates: dict[str, Estimate]) -> dict[str, float]:
 
 def _dataset(run: StoredRun, board: Board) -> Section:
     info, planned, shown = board.info, len(board.info.splits), board.info.shown
-    labels = [info.metrics[metric].label for metric in shown]
+    labels, ran_with = [info.metrics[metric].label for metric in shown], terms.labels([board])
     rows = [
         [
             str(1 + sum(other.rank < standing.rank for other in board.standings)),
@@ -112,25 +155,30 @@ def _dataset(run: StoredRun, board: Board) -> Section:
             _against_leader(board, standing),
             *(_cost(standing.cost(column), digits) for column, digits in zip(_COSTS, (1, 2, 0), strict=True)),
             f"{len(standing.failed)} of {len(standing.jobs)}" if standing.failed else "0",
+            *([ran_with[standing.adapter]] if ran_with else []),
         ]
         for standing in board.standings
     ]
-    notes = [*info.warnings, *filter(None, [info.resampling, "Rows count by their weights." * info.weighted])]
+    rules = [info.resampling, "Rows count by their weights." * info.weighted, terms.RULE * board.mixed]
+    told = [*info.warnings, *filter(None, rules)]
     if unweighted := [one.adapter for one in board.standings if one.ignored_weights]:
-        notes.append(f"Fitted without the weights, and so marked {_UNWEIGHTED}: {', '.join(unweighted)}.")
+        told.append(f"Fitted without the weights, and so marked {UNWEIGHTED}: {', '.join(unweighted)}.")
     if board.ceiling:
-        rows.insert(0, ["", "(ceiling)", *(interval(board.ceiling[metric]) for metric in shown), *[""] * 5])
-        notes.append("Simulated data. The ceiling is the score of the true probabilities.")
+        rows.insert(
+            0, ["", "(ceiling)", *(interval(board.ceiling[metric]) for metric in shown), *[""] * (5 + board.mixed)]
+        )
+        told.append("Simulated data. The ceiling is the score of the true probabilities.")
     if board.standings and (still_open := open_verdicts(board)):
-        notes.append(f"Unclear, and what it takes to settle that: {still_open}.")
-    notes += _stops(board)
-    notes += [f"{one.adapter} {remark}" for one in board.standings for remark in _remarks(run, one)]
-    notes += [f"{adapter} {why}" for adapter, why in board.unranked.items()]
+        told.append(f"Unclear, and what it takes to settle that: {still_open}.")
+    told += _stops(board)
+    told += [f"{one.adapter} {remark}" for one in board.standings for remark in _remarks(run, board, one)]
+    told += [f"{adapter} {why}" for adapter, why in board.unranked.items()]
     shipped = (one for one in board.standings if run.meta.adapters[one.adapter].shipped)
     if reused := [one.adapter for one in shipped if any(job.reused for job in one.jobs)]:
-        notes.append(f"Reused from an earlier run, since nothing they depend on has changed: {', '.join(reused)}.")
+        told.append(f"Reused from an earlier run, since nothing they depend on has changed: {', '.join(reused)}.")
     if board.standings and (undefined := len(board.repeats) - board.leader.estimates[board.metric].repeats):
-        notes.append(f"{info.main.label} is undefined on {counted(undefined, 'split')} whose test rows have one label.")
+        why = "where every adapter failed" if board.lacks_constant else "whose test rows have one label"
+        told.append(f"{info.main.label} is undefined on {counted(undefined, 'split')} {why}.")
 
     repeats = (
         counted(planned, "repeat") if len(board.repeats) == planned else f"{len(board.repeats)} of {planned} repeats"
@@ -139,12 +187,22 @@ def _dataset(run: StoredRun, board: Board) -> Section:
     size = f"{counted(info.rows, 'row')}, {counted(info.columns, 'feature')}, {target}"
     lower = " (lower is better)" * (info.main.direction < 0)
     return Section(
-        title=f"{board.dataset}: {size}",
+        title=f"{board.dataset}: {target if info.imported else size}",
         intro=f"{info.source.rstrip('.')}. ".lstrip(". ")
-        + f"Ranked by {info.main.label}{lower} over {repeats} at {board.budget:g} s.",
-        headers=["#", "adapter", *labels, "against leader", "fit s", "pred s", "MB", "failed"],
+        + f"Ranked by {info.main.label}{lower} over {repeats}{terms.at(board)}.",
+        headers=[
+            "#",
+            "adapter",
+            *labels,
+            "against leader",
+            "fit s",
+            "pred s",
+            "MB",
+            "failed",
+            *[terms.HEADING] * board.mixed,
+        ],
         rows=rows,
-        notes=notes,
+        notes=told,
     )
 
 
@@ -165,80 +223,18 @@ def _stops(board: Board) -> Iterator[str]:
 
 def _against_leader(board: Board, standing: Standing) -> str:
     difference, verdict, _ = board.against_leader[standing.adapter]
-    shown = "" if verdict == "leader" else interval(difference, "+", digits(board, board.metric))
-    marks = _PROVISIONAL * standing.provisional + _UNWEIGHTED * standing.ignored_weights
-    return " ".join(filter(None, [shown, verdict, marks]))
+    shown = (
+        ""
+        if standing is board.leader and verdict != "failed"
+        else interval(difference, "+", digits(board, board.metric))
+    )
+    marks = PROVISIONAL * standing.provisional + UNWEIGHTED * standing.ignored_weights
+    return " ".join(filter(None, [shown, terms.verdict(verdict), marks]))
 
 
-def _disturbances(run: StoredRun) -> Iterator[str]:
-    """One line for all the jobs that were disturbed, if there are any."""
-    if jobs := [job for job in run.jobs if job.disturbed]:
-        causes = ", ".join(
-            f"{count} by {cause}" for cause, count in Counter(job.disturbed for job in jobs).most_common()
-        )
-        adapters = ", ".join(dict.fromkeys(job.adapter for job in jobs))
-        yield (
-            f"Disturbed, and so provisional: {counted(len(jobs), 'job')} of {adapters} "
-            f"({causes}). A row with such a score is marked {_PROVISIONAL}, and a split where such a job has none is "
-            "left out. The same command runs only those jobs again."
-        )
+def _remarks(run: StoredRun, board: Board, standing: Standing) -> list[str]:
+    return [*notes.failures(board, standing.jobs), *notes.remarks(run, standing.jobs)]
 
 
 def _cost(value: float, digits: int) -> str:
     return "" if math.isnan(value) else f"{value:.{digits}f}"
-
-
-def _remarks(run: StoredRun, standing: Standing) -> Iterator[str]:
-    """What a reader must know about a row."""
-    jobs = standing.jobs
-    if failed := standing.failed:
-        yield (
-            f"counts as a constant predictor on {len(failed)} of {counted(len(jobs), 'split')}, where it failed. "
-            f"Repeat {failed[0].repeat}: {failed[0].status}: {failed[0].message}"
-        )
-        if any(job.reused for job in failed):
-            yield "keeps a failure from an earlier run, which --retry-failed would run again."
-    if not run.meta.adapters[standing.adapter].shipped and any(job.reused for job in jobs):
-        yield f"is reused from an earlier run. {UNSEEN}"
-    if retried := [job for job in jobs if job.earlier_failures]:
-        yield f"was retried on {counted(len(retried), 'split')}, after {retried[0].earlier_failures}"
-    passed = [job for job in jobs if job.ok and not job.disturbed]
-    if late := [job.fit_seconds for job in passed if job.fit_seconds > allowed_seconds(job.budget)]:
-        yield f"overran its budget on {counted(len(late), 'split')}, taking up to {max(late):.1f} s."
-    metrics = run.meta.datasets[jobs[0].dataset].metrics
-    if troubled := [job.message for job in passed if job.message and len(job.scores) == len(metrics)]:
-        yield f"gave its predictions, and then: {troubled[0]}"
-    if missing := sorted({job.missing for job in jobs} - {""}):
-        yield f"ran without: {'; '.join(missing)}."
-    if mixed := [f"{name} {' and '.join(seen)}" for name, seen in run.versions(jobs).items() if len(seen) > 1]:
-        yield f"mixes {'; '.join(mixed)}."
-
-
-def _build(label: str | None) -> str:
-    return f" from {label}" if label else ""
-
-
-def _setting(run: StoredRun) -> Iterator[str]:
-    info, settings, processors = run.meta, run.meta.settings, run.meta.processors
-    if not run.finished:
-        yield f"Unfinished: {len(run.jobs)} of {run.planned} jobs. A table uses the splits that all its rows have."
-    commit = f" Commit {info.commit[:7]}{' with changes' if info.dirty else ''}." if info.commit else ""
-    splits = f" Splits: {settings.split}, {settings.test_size:.0%} for testing, seed {settings.seed}."
-    if all(dataset.resampling for dataset in info.datasets.values()):
-        splits = f" Seed {settings.seed}."
-    yield (
-        f"Each job had {counted(settings.cores, 'core')} and {settings.memory_mb} MB"
-        f"{' on ' if processors else ''}{' or '.join(processors)}.{splits}{commit}"
-    )
-    if len(processors) > 1:
-        yield "This run mixes processors, so its jobs did not all get the same amount of computing."
-    if not all(provenance.pinned for provenance in info.provenance.values()):
-        yield "This platform cannot hold a job to its cores: they were only asked for."
-    lines = []
-    for name, adapter in sorted(info.adapters.items()):
-        package, builds = adapter.package or "", adapter.builds
-        if seen := run.versions(run.jobs_of(name)).get(package):
-            lines.append(f"{name} ran {package} {' and '.join(seen)}{_build(builds.get(package))}")
-        lines += [f"{name} had {other}{_build(build)}" for other, build in builds.items() if other != package]
-    if lines:
-        yield f"Versions: {'; '.join(lines)}."

@@ -2,13 +2,15 @@
 
 import contextlib
 import csv
+import itertools
 import json
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import msgspec
 import pandas as pd
@@ -18,6 +20,7 @@ from harness.errors import UserError
 from harness.results.store import migrations
 from harness.results.store.job_folder import JOBS, JobFolder
 from harness.results.store.schema import FORMAT, JobRow, ProvenanceInfo, RunInfo
+from harness.results.store.terms import Terms
 from harness.scoring import jackknife
 from harness.tables.writing import to_csv, unguard
 from harness.text import command
@@ -25,11 +28,42 @@ from harness.text import command
 RESULTS = Path("results")
 
 
+class PlannedRow(NamedTuple):
+    """What a run has of one adapter on one dataset at one budget, once it is finished."""
+
+    repeats: Collection[int]
+    terms: Terms
+    #: The budget that names the table which the row is ranked in. Only in a join can that be another than its own.
+    table: float
+
+
+class Origin(NamedTuple):
+    """The run that a job was made or imported in, and the job under its names there."""
+
+    run: "StoredRun"
+    job: JobRow
+
+
 @dataclass(frozen=True, eq=False)
+class Join:
+    """What a joined run keeps of its parts."""
+
+    parts: Mapping[str, "StoredRun"]
+    rows: Mapping[tuple[str, float, str], PlannedRow]
+    #: By each job's key in the join.
+    origins: Mapping[tuple[str, str, float, int], Origin]
+    #: What was renamed, kept apart or counted once.
+    notes: list[str]
+    elo_anchor: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class StoredRun:
+    #: Of a join, the first part's.
     folder: Path
     meta: RunInfo
     jobs: list[JobRow]
+    joined: Join | None = None
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:
@@ -40,6 +74,8 @@ class StoredRun:
         return cls(folder, meta, _read_jobs(folder / "scores.csv", meta))
 
     def save(self) -> None:
+        if self.joined:
+            raise UserError("A join of runs cannot be saved. Name its runs again to get it back.")
         # In this order, a kill between two files leaves no row that run.json cannot explain.
         info = json.dumps(msgspec.to_builtins(self.meta), indent=1, ensure_ascii=False)
         atomic.write(self.folder / "run.json", info + "\n")
@@ -54,18 +90,69 @@ class StoredRun:
         return pd.DataFrame(rows, columns=list(columns)).astype(columns)
 
     @property
+    def parts(self) -> list["StoredRun"]:
+        """The runs that were joined into this one, or else the run itself."""
+        return list(self.joined.parts.values()) if self.joined else [self]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it was made by `run` alone, and is neither imported nor joined."""
+        return not self.joined and not self.meta.imported
+
+    @property
+    def elo_anchor(self) -> str:
+        """The adapter whose Elo is 1000, or "" for the median one."""
+        record = self.joined or self.meta.imported
+        return record.elo_anchor if record else ""
+
+    @cached_property
+    def rows(self) -> Mapping[tuple[str, float, str], PlannedRow]:
+        """Each row of the leaderboard, by dataset, budget and adapter."""
+        if self.joined:
+            return self.joined.rows
+        if self.meta.imported:
+            return self._imported_rows(self.meta.imported.fingerprint, self.meta.imported.source)
+        cores, processor = self.meta.settings.cores, " or ".join(self.meta.processors)
+        terms = {budget: Terms(budget, cores, processor, run=self.name) for budget in self.meta.settings.budget}
+        planned = self.meta.planned_repeats()
+        return {row: PlannedRow(range(count), terms[row[1]], row[1]) for row, count in planned.items()}
+
+    @property
+    def name(self) -> str:
+        return " + ".join(self.joined.parts) if self.joined else self.folder.resolve().name
+
+    def _imported_rows(self, publication: str, source: str) -> dict[tuple[str, float, str], PlannedRow]:
+        """An adapter has a row on each dataset of its budget. That has no repeats where the file has no result."""
+        repeats, machines, name = defaultdict[tuple[str, float, str], set[int]](set), {}, self.name
+        usual: dict[tuple[float, str], str] = {}
+        for job in self.jobs:
+            repeats[job.row].add(job.repeat)
+            machines[job.row] = usual[job.budget, job.adapter] = job.provenance
+        tables, rows = {row[:2] for row in repeats}, {}
+        for row in itertools.product(self.meta.datasets, self.meta.settings.budget, self.meta.adapters):
+            if row[:2] in tables and row[1:] in usual:
+                machine = self.meta.provenance.get(machines.get(row, usual[row[1:]]))
+                facts = (row[1], machine.cores, machine.processor) if machine else (row[1], 0, "")
+                terms = Terms(*facts, "" if all(facts) else publication, name, source)
+                rows[row] = PlannedRow(repeats.get(row, ()), terms, row[1])
+        return rows
+
+    @cached_property
     def planned(self) -> int:
         """The number of jobs that the run has once it is finished."""
-        planned = self.meta.planned_repeats()
         # A row that has stopped keeps any later jobs that were finished already.
-        return sum(planned.values()) + sum(job.repeat >= planned[job.row] for job in self.jobs)
+        later = sum(job.repeat not in self.rows[job.row].repeats for job in self.jobs)
+        return sum(len(row.repeats) for row in self.rows.values()) + later
 
     @property
     def finished(self) -> bool:
         return len(self.jobs) >= self.planned
 
     def folder_of(self, job: JobRow) -> JobFolder:
-        return JobFolder(self.folder, job.job)
+        return JobFolder(self.origin(job).run.folder, job.job)
+
+    def origin(self, job: JobRow) -> Origin:
+        return self.joined.origins[job.key] if self.joined else Origin(self, job)
 
     def jobs_of(self, adapter: str) -> list[JobRow]:
         return [job for job in self.jobs if job.adapter == adapter]

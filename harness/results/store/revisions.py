@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from harness.fingerprint import fingerprint
 
-_NOT_CODE = {".md", ".rst", ".html", ".png", ".svg", ".pdf", ".pyc"}
+_NOT_CODE = {".md", ".rst", ".html", ".png", ".svg", ".pdf", ".pyc", ".ipynb"}
 #: Files that are no part of what a project builds or runs: hidden ones, logs, tests, docs and notebooks.
 _INCIDENTAL = re.compile(
     r"(.*/)?(\.[^/]*|tests?|docs?|test_[^/]*\.py|[^/]*_test\.py|conftest\.py|[^/]*\.(log|out|ipynb)|LICEN[CS]E[^/]*)(/.*)?"

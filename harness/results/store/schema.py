@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any
 
@@ -34,6 +35,8 @@ class Status(StrEnum):
     MEMORY = "memory"
     ERROR = "error"
     INVALID = "invalid"
+    #: In an imported run: it gave no result, and the publisher put another method's scores in its place.
+    IMPUTED = "imputed"
 
 
 FAILURES = (Status.TIMEOUT, Status.MEMORY, Status.ERROR, Status.INVALID)
@@ -161,6 +164,22 @@ class DatasetInfo(Struct):
     openml_task: int | None = None
 
     @property
+    def imported(self) -> bool:
+        """Whether only published scores tell of it. Its size, classes and features are then not known."""
+        return not self.rows
+
+    def same_labels(self, other: "DatasetInfo") -> bool:
+        """Whether both have the same labels. For an imported one, its OpenML task stands for them."""
+        by_task = self.openml_task and (self.imported or other.imported)
+        return self.openml_task == other.openml_task if by_task else self.labels == other.labels
+
+    def same_splits(self, other: "DatasetInfo", repeats: Iterable[int]) -> bool:
+        """Whether both have the same rows in each of these repeats. An imported one's go with its labels."""
+        if self.imported or other.imported:
+            return self.same_labels(other)
+        return all(self.splits[one].fingerprint == other.splits[one].fingerprint for one in repeats)
+
+    @property
     def main(self) -> MetricInfo:
         """The metric that ranks the dataset."""
         return self.metrics[self.metric]
@@ -183,7 +202,7 @@ class AdapterInfo(Struct):
     builds: dict[str, str]
 
 
-class ProvenanceInfo(Struct):
+class ProvenanceInfo(Struct, omit_defaults=True):
     python: str
     processor: str
     java: str | None
@@ -191,6 +210,21 @@ class ProvenanceInfo(Struct):
     variables: dict[str, str]
     files: dict[str, str]
     pinned: bool
+    #: In an imported run, whose jobs may differ in that. 0 is not known.
+    cores: int = 0
+
+
+class ImportInfo(Struct):
+    """Where the results of an imported run come from."""
+
+    source: str
+    layout: str
+    #: Of the file.
+    fingerprint: str
+    #: What the file lacks or has twice, and what was done about it.
+    notes: list[str]
+    #: The adapter whose Elo the publisher sets to 1000, if any.
+    elo_anchor: str
 
 
 class Stop(Struct):
@@ -224,6 +258,7 @@ class RunInfo(Struct):
     stops: list[Stop] = []
     #: Each task that was asked for and could not be had, with the reason.
     unavailable: dict[str, str] = {}
+    imported: ImportInfo | None = None
 
     def planned_repeats(self) -> dict[tuple[str, float, str], int]:
         """For each dataset, budget and adapter, the number of repeats that it has once the run is finished."""
@@ -238,7 +273,7 @@ class RunInfo(Struct):
 
     @property
     def processors(self) -> list[str]:
-        return sorted({provenance.processor for provenance in self.provenance.values()})
+        return sorted({provenance.processor for provenance in self.provenance.values()} - {""})
 
     @property
     def terms(self) -> list[Any]:

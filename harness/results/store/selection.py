@@ -10,8 +10,8 @@ from harness.errors import UserError, unknown
 from harness.results.store import joining
 from harness.results.store.folder import StoredRun
 
-#: For `dataset`: every one.
-ALL = "all"
+#: Names in a list, or in one text with commas.
+Names = str | Iterable[str]
 _KINDS = {"classification": ("binary", "multiclass")} | {one: (one,) for one in ("binary", "multiclass", "regression")}
 
 
@@ -28,21 +28,19 @@ class Selection:
     def of(self, run: StoredRun) -> StoredRun:
         """The run with only what is selected. Budgets are chosen before a join, and all else by its names in it."""
         run = self._at_budgets(run) if self.budget not in (None, "") else run
-        datasets, adapters = list(run.meta.datasets), list(run.meta.adapters)
-        if self.dataset and self.dataset != ALL:
-            datasets = _names("dataset", self.dataset, datasets)
+        datasets = set(chosen("dataset", self.dataset, run.meta.datasets))
         if self.task:
-            kinds = [kind for name in _names("kind of task", self.task, _KINDS) for kind in _KINDS[name]]
-            datasets = [name for name in datasets if run.meta.datasets[name].task in kinds]
-        chosen, dropped = (_names("adapter", given, adapters) for given in (self.adapters, self.without))
-        adapters = [name for name in chosen or adapters if name not in dropped]
-        return _part(run, set(datasets), set(adapters), set(run.meta.settings.budget))
+            kinds = [kind for name in chosen("kind of task", self.task, _KINDS) for kind in _KINDS[name]]
+            datasets = {name for name in datasets if run.meta.datasets[name].task in kinds}
+        adapters = set(chosen("adapter", self.adapters, run.meta.adapters))
+        adapters -= set(chosen("adapter", self.without, run.meta.adapters) if self.without else ())
+        return _part(run, datasets, adapters, run.meta.settings.budget)
 
     def _at_budgets(self, run: StoredRun) -> StoredRun:
         known = {f"{budget:g}": budget for budget in run.meta.settings.budget}
         given = self.budget if isinstance(self.budget, str | Iterable) else [self.budget]
         spelt = given if isinstance(given, str) else [one if isinstance(one, str) else f"{one:g}" for one in given]
-        budgets = {known[name] for name in _names("budget", spelt, known)}
+        budgets = {known[name] for name in chosen("budget", spelt, known)}
         if not run.joined:
             return _part(run, run.meta.datasets, run.meta.adapters, budgets)
         parts = {
@@ -53,16 +51,21 @@ class Selection:
         return joining.join_named(parts)
 
 
-def _names(kind: str, given: str | Iterable[str] | None, known: Collection[str]) -> list[str]:
-    """The known names that are given. A name may hold commas itself, so the longest one that fits is taken."""
-    pieces, names = given.split(",") if isinstance(given, str) else [str(one) for one in given or ()], []
-    while given and pieces:
+def chosen(kind: str, given: Names | None, known: Collection[str]) -> list[str]:
+    """The known names that are given, or every one for "all" or nothing. Raises a `UserError` for another name.
+
+    A name may hold commas itself, so the longest one that fits is taken.
+    """
+    pieces, names = given.split(",") if isinstance(given, str) else [] if given is None else list(map(str, given)), []
+    if pieces in ([], [""], ["all"]):
+        return list(known)
+    while pieces:
         ends = (end for end in range(len(pieces), 0, -1) if ",".join(pieces[:end]).strip() in known)
         if (end := next(ends, 0)) == 0:
             raise unknown(kind, pieces[0].strip(), known)
         names.append(",".join(pieces[:end]).strip())
         pieces = pieces[end:]
-    return names
+    return list(dict.fromkeys(names))
 
 
 def _part(
