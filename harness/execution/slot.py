@@ -3,11 +3,9 @@
 import contextlib
 import dataclasses
 import errno
-import json
 import os
 import shutil
 import socket
-import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
@@ -17,7 +15,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from harness.cache import variables
 from harness.cache.adapter_spec import AdapterSpec
 from harness.cache.environment import Interpreter
 from harness.cache.provenance import Provenance
@@ -28,10 +25,11 @@ from harness.data.task import Task
 from harness.execution import resources
 from harness.execution.exchange import Exchange
 from harness.execution.resources import Allocation
-from harness.execution.scratch import Scratch, sweep
+from harness.execution.scratch import sweep
+from harness.execution.warden_process import WardenKind, WardenProcess
 from harness.text import notice
-from harness.worker import boot, disturbance, handover
-from harness.worker.protocol import LOG, MARKER, PHASES, Access, JobRequest, JobStatus
+from harness.worker import disturbance, handover
+from harness.worker.protocol import LOG, PHASES, Access, JobRequest, JobStatus
 
 #: After a job that lost this share of its cores' time, the next looks for idler ones.
 _BUSY_SHARE = 0.1
@@ -101,10 +99,10 @@ class Outcome:
 
 @dataclass(eq=False)
 class Slot(contextlib.AbstractContextManager["Slot"]):
-    """Runs one job at a time on an allocation, and keeps a warden for each interpreter that it is asked for."""
+    """Runs one job at a time on an allocation, and keeps a warden of each kind that it is asked for."""
 
     allocation: Allocation
-    _wardens: dict[Interpreter, "_Warden"] = field(default_factory=dict)
+    _wardens: dict[WardenKind, WardenProcess] = field(default_factory=dict)
     _core_locks: dict[int, socket.socket] = field(default_factory=dict)
     _stopped: bool = False
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -118,7 +116,7 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
         on_phase: Callable[[str], None] = lambda phase: None,
     ) -> Outcome:
         """Runs one job. Without `data`, it only builds the adapter and asks whether it can run."""
-        warden = self._warden(interpreter)
+        warden = self._warden(kind := WardenKind.of(adapter, interpreter))
         folder = Path(tempfile.mkdtemp(dir=warden.scratch.path))
         request = JobRequest(
             folder=str(folder),
@@ -144,13 +142,14 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
         try:
             if data:
                 handover.write_training(folder, data.training, data.facts)
-            outcome = warden.run(request, exchange, follow) or self._lost(interpreter)
+            ended = warden.run(request, follow)
+            outcome = _collect(folder, exchange, *ended) if ended else self._lost(kind)
         except Exception as error:
             if self._stopped:
                 raise Stopped from None
             if not disturbance.is_out_of_space(str(error)):
                 raise
-            self._drop(interpreter)
+            self._drop(kind)
             outcome = Outcome(JobStatus("error", "its rows could not be written", disturbed=disturbance.FULL_DISK))
         finally:
             shutil.rmtree(folder, ignore_errors=True)
@@ -162,9 +161,9 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
             self.claim_cores()
         return outcome
 
-    def warm(self, interpreter: Interpreter) -> None:
+    def warm(self, adapter: AdapterSpec, interpreter: Interpreter) -> None:
         """Starts the warden now, so that it does its imports while something else goes on."""
-        self._warden(interpreter)
+        self._warden(WardenKind.of(adapter, interpreter))
 
     def claim_cores(self) -> bool:
         """Moves the allocation onto cores that no other job on this machine has, if there are enough."""
@@ -189,19 +188,19 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
         while self._core_locks:
             self._core_locks.popitem()[1].close()
 
-    def _warden(self, interpreter: Interpreter) -> "_Warden":
+    def _warden(self, kind: WardenKind) -> WardenProcess:
         with self._lock:
             if self._stopped:
                 raise Stopped
-            if interpreter not in self._wardens:
+            if kind not in self._wardens:
                 if not self._wardens and not self.claim_cores():
                     notice("Another run is using these cores. Sharing them lowers the scores of timed adapters.")
                 sweep()
-                self._wardens[interpreter] = _Warden(interpreter, self.allocation)
-            return self._wardens[interpreter]
+                self._wardens[kind] = WardenProcess(kind, self.allocation)
+            return self._wardens[kind]
 
-    def _lost(self, interpreter: Interpreter) -> Outcome:
-        exit_code, log = self._drop(interpreter)
+    def _lost(self, kind: WardenKind) -> Outcome:
+        exit_code, log = self._drop(kind)
         message = "the process that watched the job died"
         detail = ": ".join([message, *log.decode(errors="replace").splitlines()[-1:]])
         # A warden that is asked to end exits with 0, and one that fails by itself with 1.
@@ -209,58 +208,14 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
             JobStatus("error", message, detail, disturbed=disturbance.KILLED if exit_code <= 0 else ""), log=log
         )
 
-    def _drop(self, interpreter: Interpreter) -> tuple[int, bytes]:
+    def _drop(self, kind: WardenKind) -> tuple[int, bytes]:
         """Ends a warden, and gives its exit code and its log."""
         with self._lock:
             if self._stopped:
                 raise Stopped
-            warden = self._wardens.pop(interpreter)
+            warden = self._wardens.pop(kind)
         log = _read(warden.log)
         return warden.close(), log
-
-
-class _Warden:
-    def __init__(self, interpreter: Interpreter, allocation: Allocation) -> None:
-        self.scratch = Scratch()
-        self.log = self.scratch.path / "warden.log"
-        environment = os.environ | variables.for_jobs(len(allocation.cores)) | {MARKER: str(self.scratch.path)}
-        with self.log.open("wb") as log:
-            # A session of its own keeps Ctrl-C, and a kill of the harness's group, from ending it before its job.
-            self._process = subprocess.Popen(
-                [interpreter.executable, "-Pu", boot.__file__, self.scratch.path, *map(str, allocation.cores)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env=environment,
-                text=True,
-                start_new_session=True,
-            )
-
-    def run(self, request: JobRequest, exchange: Exchange | None, on_phase: Callable[[str], None]) -> Outcome | None:
-        """The job's outcome, or None if the warden has died."""
-        assert self._process.stdout
-        with contextlib.suppress(BrokenPipeError):
-            print(json.dumps(dataclasses.asdict(request)), file=self._process.stdin, flush=True)
-        for reply in map(json.loads, self._process.stdout):
-            if "report" in reply:
-                trace = [Access(*fields) for fields in reply["trace"]]
-                return _collect(Path(request.folder), exchange, JobStatus(**reply["report"]), trace)
-            on_phase(reply["phase"])
-        return None
-
-    def dismiss(self) -> None:
-        assert self._process.stdin
-        with contextlib.suppress(BrokenPipeError):
-            self._process.stdin.close()
-
-    def close(self) -> int:
-        """Ends the warden, and gives its exit code."""
-        assert self._process.stdout
-        self.dismiss()
-        self._process.wait()
-        self._process.stdout.close()
-        self.scratch.close()
-        return self._process.returncode
 
 
 def _collect(folder: Path, exchange: Exchange | None, report: JobStatus, trace: list[Access]) -> Outcome:

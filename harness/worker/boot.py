@@ -21,4 +21,4 @@ if __name__ == "__main__":
 
     from harness.worker.warden import serve
 
-    serve(Path(sys.argv[1]), [int(core) for core in sys.argv[2:]])
+    serve(Path(sys.argv[1]), [int(core) for core in sys.argv[3:]], for_learners=sys.argv[2] == "learners")

@@ -24,17 +24,12 @@ from harness.worker.protocol import JobRequest
 from harness.worker.trace import Tracer
 from harness.worker.watch import Abandoned, Watch
 
-# Nearly every job needs these. They are imported once, and never used before a fork, so no thread pool is running.
-_WARM = (
-    "harness.worker.phases",
-    "pyarrow.feather",
-    "pyarrow.pandas_compat",
-    "sklearn.ensemble",
-    "sklearn.linear_model",
-)
+# These are imported once, and never used before a fork, so no thread pool is running.
+_FOR_EVERY_JOB = ("harness.worker.phases", "pyarrow.feather", "pyarrow.pandas_compat")
+_FOR_LEARNERS = ("sklearn.ensemble", "sklearn.linear_model")
 
 
-def serve(scratch: Path, cores: list[int]) -> NoReturn:
+def serve(scratch: Path, cores: list[int], for_learners: bool) -> NoReturn:
     replies = os.dup(1)
     os.dup2(2, 1)
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
@@ -42,7 +37,7 @@ def serve(scratch: Path, cores: list[int]) -> NoReturn:
     processes.adopt_orphans()
     _move_to(cores)
     tracer = Tracer()
-    for module in _WARM:
+    for module in _FOR_EVERY_JOB + _FOR_LEARNERS * for_learners:
         importlib.import_module(module)
     tracer.note_loaded_modules()
 

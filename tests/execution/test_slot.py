@@ -215,3 +215,10 @@ def test_a_job_cannot_find_the_test_rows_or_the_checkout(job, tmp_path):
     assert not any("test" in name for name in facts["files"])
     assert not {"", str(ROOT), tempfile.gettempdir()} & set(facts["path"])
     assert (facts["temporary"], facts["adapters"]) == (True, "None")
+
+
+def test_only_an_adapter_that_may_need_scikit_learn_finds_it_loaded(run):
+    fit = "self.facts = {'model': 'sklearn' in sys.modules}"
+    write_adapter("nearby.py")
+    adapters = [write_adapter("other.py", top="import nearby", fit=fit), write_adapter("plain.py", fit=fit)]
+    assert run(adapters).scores["model"].tolist() == ["True", "True", "False", "False"]

@@ -38,7 +38,7 @@ class Machine(Host):
 
     def probe(self, adapter: AdapterSpec, limits: Limits) -> JobStatus:
         for slot in self._slots:
-            slot.warm(self._runtimes[adapter].interpreter)
+            slot.warm(adapter, self._runtimes[adapter].interpreter)
         return self._runtimes[adapter].probe(self._slots[0], limits)
 
     def attempt(self, lane: Slot, task: Task, job: Assignment, on_phase: Callable[[str], None]) -> Outcome:
