@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from openml_server import OpenMLServer
+from openml_server import OpenMLServer, counters, splits
 
 import harness
 from harness import UserError
@@ -26,20 +26,6 @@ LOANS = (
 )
 #: Each row's fold in two drawings.
 FOLDS = np.column_stack([np.arange(60) % 3, np.arange(60) // 20])
-
-
-def counters(target, rows=60):
-    """A table with a row counter that OpenML does not mark."""
-    lines = "".join(f"{row},{row % 7},{row % 2}\n" for row in range(rows))
-    return f"@relation t\n@attribute id numeric\n@attribute x numeric\n@attribute y {target}\n@data\n{lines}".encode()
-
-
-def splits(folds):
-    head = "@relation s\n@attribute type {TRAIN,TEST}\n"
-    head += "".join(f"@attribute {name} numeric\n" for name in ("rowid", "repeat", "fold"))
-    cells = np.ndindex(folds.shape[1], folds.max() + 1, len(folds))
-    lines = (f"{'TEST' if folds[row, draw] == fold else 'TRAIN'},{row},{draw},{fold}\n" for draw, fold, row in cells)
-    return f"{head}@data\n{''.join(lines)}".encode()
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 import arff
+import numpy as np
 
 _API = "/api/v1/xml"
 
@@ -20,6 +21,20 @@ def tags(*pairs, **fields):
 
 def document(root, body):
     return f'<oml:{root} xmlns:oml="http://openml.org/openml">{body}</oml:{root}>'.encode()
+
+
+def counters(target, rows=60):
+    """A table with a row counter that OpenML does not mark."""
+    lines = "".join(f"{row},{row % 7},{row % 2}\n" for row in range(rows))
+    return f"@relation t\n@attribute id numeric\n@attribute x numeric\n@attribute y {target}\n@data\n{lines}".encode()
+
+
+def splits(folds):
+    head = "@relation s\n@attribute type {TRAIN,TEST}\n"
+    head += "".join(f"@attribute {name} numeric\n" for name in ("rowid", "repeat", "fold"))
+    cells = np.ndindex(folds.shape[1], folds.max() + 1, len(folds))
+    lines = (f"{'TEST' if folds[row, draw] == fold else 'TRAIN'},{row},{draw},{fold}\n" for draw, fold, row in cells)
+    return f"{head}@data\n{''.join(lines)}".encode()
 
 
 class OpenMLServer(ThreadingHTTPServer):

@@ -36,9 +36,9 @@ def workflow_commands():
 
 
 class Reader(contextlib.ExitStack):
-    def __init__(self, main):
+    def __init__(self, main, plan_only=False):
         super().__init__()
-        self.main = main
+        self.main, self.plan_only = main, plan_only
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]
@@ -97,8 +97,8 @@ class Reader(contextlib.ExitStack):
         one_job = SMALL.keys() - {"repeats", "jobs"} - ({"budget"} if "--model" in arguments else set())
         names = {"run": SMALL, "fit": one_job, "predict": one_job}.get(command, ())
         # Building an environment needs a package index.
-        plan_only = any("==" in word or "mljar" in word for word in arguments)
-        small = [f"--{name}={SMALL[name]}" for name in names] + ["--dry-run"] * plan_only
+        plan_only = self.plan_only or any(re.search("==|mljar|tpot|lightautoml|ebm", word) for word in arguments)
+        small = [f"--{name}={SMALL[name]}" for name in names] + ["--dry-run"] * (plan_only and command == "run")
         status, out, err = self.main(command, *arguments, *small)
         # A page's comparison with the reference run is of other data, and at other sizes.
         assert status == (3 if command == "compare" and "results/reference" in arguments else 0), out + err
