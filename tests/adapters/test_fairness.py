@@ -1,6 +1,5 @@
 """Each adapter gets the table in a form that it can use, and the objective that ranks it."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +10,6 @@ from helpers import table, write_adapter
 import harness
 from harness import Dataset
 from harness.adapters.support.plain_table import PlainTable
-
-FRAMEWORKS = ["autogluon", "flaml", *(["h2o"] if shutil.which("java") else [])]
 
 
 def dated(rows=1200):
@@ -25,8 +22,9 @@ def dated(rows=1200):
     return Dataset(X, (times.weekday >= 5) & (times.hour >= 12))
 
 
-@pytest.mark.parametrize("adapter", [*FRAMEWORKS, "c50"])
+@pytest.mark.parametrize("adapter", ["autogluon", "flaml", "c50"])
 def test_it_finds_a_weekend_evening_beside_a_far_date_and_a_huge_number(project, adapter):
+    """The first two take dates as such. The others, H2O too, get the calendar parts as `c50` does."""
     assert harness.run(dated(), adapter, budget=4, grace=30, repeats=1).scores["auc"].item() > 0.95
 
 

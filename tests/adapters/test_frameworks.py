@@ -22,6 +22,8 @@ FRAMEWORKS = [
 def test_it_learns_an_awkward_table_with_groups(project, framework):
     table = samples.unknown_values()
     X = table.X.assign(note=samples.text().X["note"], label=1.0 * (table.X.index % 3), empty=np.inf)
+    days = np.where(X.index == 0, np.datetime64("9999-12-31"), np.datetime64("2020-01-01") + X.index.to_numpy() % 90)
+    X = X.assign(when=days.astype("datetime64[us]"), huge=np.where(X.index % 20, X.index % 7, 1e40))
     X = X.rename(columns={"east": "a:b", "north": "x[0]", "count": "p,q", "shop": "магазин"})
     dataset = Dataset(X, table.y, groups=np.arange(len(X)) // 2)
     run = harness.run(dataset, framework, budget=4, grace=30, repeats=1)

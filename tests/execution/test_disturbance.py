@@ -192,11 +192,11 @@ def test_a_disk_that_fills_up_under_np_save_disturbs_the_job(project, outside):
 
 
 @pytest.mark.skipif(not shutil.which("java"), reason="needs Java")
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
-def test_a_kill_of_h2os_jvm_is_not_h2os_failure(project, number):
+def test_a_kill_of_h2os_jvm_is_not_h2os_failure(project):
+    """A JVM turns SIGTERM into an exit status. SIGKILL ends it like any other server."""
     with running("--adapters=h2o", "--repeats=1", "--budget=60") as run:
         until(lambda: list(Path(os.environ["TMPDIR"]).glob("*/*/work/*.parquet")))
-        next(one for one in workers() if one.name() == "java").send_signal(number)
+        next(one for one in workers() if one.name() == "java").terminate()
         line = next(line for line in run.stderr if line.startswith("[1/"))
     assert "disturbed" in line
     assert "a kill from outside, and runs again" in line
