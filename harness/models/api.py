@@ -75,7 +75,7 @@ class Model:
             differences = belongings.differences(card.versions, Interpreter.current().environment(), packages)
             raise UserError(f"{error}\n{differences}".rstrip()) from None
         with jobs.slot_for(settings) as slot:
-            slot.warm(interpreter)
+            slot.warm(adapter, interpreter)
             new, limits = self.outline.read(rows, reading), Limits.of(max(card.budget, 240), settings.grace)
             differences = belongings.differences(card.versions, interpreter.environment(), packages)
             try:

@@ -39,7 +39,7 @@ def measure(
     began = time.monotonic()
     plain = yield take_frame(X, rows)
     speed = len(rows) / max(time.monotonic() - began, 1e-6)
-    rows = rows[: max(_LEAST_ROWS, int(speed * seconds / min(width, _BLOCKS)))]
+    rows = rows[: max(_LEAST_ROWS, int(min(len(rows), speed * seconds / min(width, _BLOCKS))))]
     sample, plain = _Sample(take_frame(X, rows), random), plain[: len(rows)]
     truth = truth.take(rows)
     score, plan, cells = metric.function(truth, plain), _Plan(width), 0

@@ -83,17 +83,20 @@ class Training:
         splits, notes = self._splits()
         checked = splits[0].test if splits else np.random.RandomState(settings.seed).permutation(rows)
         X, tried, warnings = take_frame(task.X, checked[:_CHECKED_ROWS]), None, []
+        # It is moved before it is checked, which finds out an adapter that remembers where it was saved.
+        first_place = model.with_name(f"{model.name}-unchecked")
         needs = folder.Needs(self.adapter.requirements, self.adapter.may_install, self.adapter.shipped)
         with self._slot() as slot:
             if splits:
                 # It is saved too, so that an adapter which cannot be is found out after one fit.
-                tried, outcome = self._try(slot, splits, model)
+                tried, outcome = self._try(slot, splits, first_place)
                 before, warnings = tried.predictions[: len(X)], list(tried.warnings)
             if settings.no_refit:
                 rows = splits[0].train
             else:
-                before, outcome = self._fit(slot, rows, model, jobs.predictions_of(X))
+                before, outcome = self._fit(slot, rows, first_place, jobs.predictions_of(X))
                 warnings += _shifted(tried, before) if tried else []
+            first_place.rename(model)
             interpreter = jobs.interpreter_of(self.adapter)
             if copied := belongings.take_along(model, self.adapter, outcome, interpreter):
                 notes.append(f"Copied into the model, as the adapter read them: {quoted(copied, 10)}.")

@@ -1,0 +1,7 @@
+from typing import NamedTuple
+
+
+class Weights(NamedTuple):
+    size: float
+    north: float
+    month: float
