@@ -7,22 +7,31 @@ from cyclopts import Parameter
 
 from harness import api
 from harness.cli.app import WhichRun, command
+from harness.errors import UserError
 from harness.text import counted, notice
+
+_DATASETS, _ADAPTERS = ("--datasets", "--dataset"), ("--adapters", "--adapter")
 
 
 @command()
 def report(
-    run: WhichRun = "",
-    /,
-    *,
-    output: Annotated[str, Parameter(help="the page (report.html in the folder)", metavar="FILE")] = "",
+    *runs: Annotated[str, Parameter(help="runs' folders or git revisions, or a saved model's folder (the latest run)")],
+    output: Annotated[str, Parameter(help="the page (in the first folder)", metavar="FILE")] = "",
+    datasets: Annotated[
+        str, Parameter(name=_DATASETS, help="to show in full, or all (all, or none of ten and more)", metavar="NAMES")
+    ] = "",
     logs: Annotated[bool, Parameter(help="show failed jobs' logs, which may quote the data")] = False,
 ) -> None:
     """Write a run, several runs together, or a saved model as one HTML page."""
     from harness.results.report import write, write_model
     from harness.results.store.model_card import is_model
 
-    path = write_model(run, output) if run and is_model(Path(run)) else write(api.load_run(run or None), logs, output)
+    if not (models := [run for run in runs if is_model(Path(run))]):
+        path = write(api.load_run(*runs), logs, output, datasets or None)
+    elif len(runs) > 1 or datasets or logs:
+        raise UserError(f"{models[0]} is a saved model. Its report takes no other folder, --datasets or --logs.")
+    else:
+        path = write_model(models[0], output)
     notice(f"Wrote {path}")
 
 
@@ -32,8 +41,8 @@ def predictions(
     /,
     *,
     output: Annotated[str, Parameter(help="a new .csv, .tsv or .parquet file (standard output)", metavar="FILE")] = "",
-    datasets: Annotated[str, Parameter(help="only these (all)", metavar="NAMES")] = "",
-    adapters: Annotated[str, Parameter(help="only these (all)", metavar="NAMES")] = "",
+    datasets: Annotated[str, Parameter(name=_DATASETS, help="only these (all)", metavar="NAMES")] = "",
+    adapters: Annotated[str, Parameter(name=_ADAPTERS, help="only these (all)", metavar="NAMES")] = "",
 ) -> None:
     """Write every test prediction of a run, with its row's number, ids and truth."""
     import pandas as pd

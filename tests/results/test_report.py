@@ -210,7 +210,7 @@ def test_history_follows_git_and_joins_only_what_is_comparable(tmp_path, monkeyp
     make(tmp_path / "c", {"x": 1}, commit=first, dirty=True, started="2023", cores=2)
     run = make(tmp_path / "d", {"x": 2}, commit=second, started="2022")
     make(tmp_path / "e", {"x": 1}, budgets=(9,), started="2025")
-    entries, passed_over = history.read(run)
+    entries, passed_over = history.read(run, ["<u>"])
     assert [entry.name for entry in entries] == ["fffffff", first[:7], f"{first[:7]}*", second[:7], "e"]
     assert not passed_over
 

@@ -6,18 +6,23 @@ from harness import atomic
 from harness.errors import UserError
 from harness.results.store import model_card
 from harness.results.store.folder import StoredRun
+from harness.results.store.selection import Names, chosen
 
-_NAME = "report.html"
+_NAME, _JOINED_NAME = "report.html", "report-joined.html"
 #: Near the top of every page, by which a later one knows that it may take its place.
 _MARK = b'<meta name="generator" content="harness report">'
 
 
-def write(run: StoredRun, logs: bool = False, output: Path | str | None = None) -> Path:
-    """Writes `report.html` into the run's folder. With `logs` it holds failed jobs' logs, which may quote the data."""
+def write(run: StoredRun, logs: bool = False, output: Path | str | None = None, datasets: Names | None = None) -> Path:
+    """Writes the page to `output`, or else into the run's folder, which for joined runs is the first one's.
+
+    With `logs` it holds failed jobs' logs, which may quote the data. `datasets` names those that get a whole chapter.
+    """
     from harness.results.report import page
 
-    path = _checked(output) if output else run.folder / _NAME
-    atomic.write(path, page.render(run, logs).encode(errors="replace"))
+    path = _checked(output) if output else run.folder / (_JOINED_NAME if run.joined else _NAME)
+    detailed = None if datasets is None else chosen("dataset", datasets, run.meta.datasets)
+    atomic.write(path, page.render(run, logs, detailed).encode(errors="replace"))
     return path
 
 

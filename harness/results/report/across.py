@@ -1,6 +1,8 @@
 """Plots across datasets: each figure of the summary, every dataset's gaps, and the critical-difference diagram."""
 
 import math
+from collections.abc import Collection
+from dataclasses import replace
 
 from markupsafe import Markup
 from matplotlib.axes import Axes
@@ -11,10 +13,13 @@ from harness.results.report import canvas
 from harness.results.report.canvas import Looks, Panel
 
 
-def panel(summary: Summary, looks: Looks) -> Panel:
+def panel(summary: Summary, looks: Looks, drawn: Collection[str]) -> Panel:
+    """The plots of the `drawn` adapters."""
     caption = "Each mark is an adapter's figure over the datasets, with its 95% interval. A tick is one dataset's rank."
+    caption += f" Drawn are {len(drawn)} of {len(summary.rows)} adapters." * (len(drawn) < len(summary.rows))
+    summary = replace(summary, rows=[row for row in summary.rows if row.adapter in drawn])
     plots = [_figure(summary, name, looks) for name in ("mean_rank", "elo", "improvability")]
-    if not math.isnan(summary.critical_difference):
+    if not math.isnan(summary.critical_difference) and not summary.mixed:
         caption += " In the critical-difference diagram, a bar joins adapters that these datasets cannot tell apart."
         plots.insert(0, _critical_difference(summary, looks))
     return Panel("Across datasets", caption, plots)
@@ -31,6 +36,8 @@ def _frame(summary: Summary, x: str) -> Axes:
     axes.set_yticks(range(len(summary.rows)), [canvas.label(row.adapter, 20) for row in summary.rows])
     axes.set_ylim(len(summary.rows) - 0.4, -0.6)
     axes.grid(False, axis="y")
+    # Long names leave the axes so narrow that a centred label would run off the edge.
+    axes.set_xlabel(axes.get_xlabel(), loc="right")
     return axes
 
 

@@ -10,6 +10,7 @@ from harness.results.render.formats import Section
 from harness.results.report import artifacts, canvas, decisions, template
 from harness.results.report.canvas import Panel
 from harness.results.store.model_card import HeldOut, Importance, ModelCard
+from harness.scoring.thresholds import Cut
 from harness.text import counted
 
 #: The most columns in the plot of importance.
@@ -54,15 +55,15 @@ def _rule(card: ModelCard) -> str:
 
 
 def _held_out(card: ModelCard, held_out: HeldOut) -> Iterator[Section]:
-    fit = "a trial fit" if held_out.refitted else "the saved model, fitted"
+    fit = counted(held_out.fits, "trial fit") if held_out.refitted else "the saved model"
     intro = (
-        f"These figures are of {fit} on {counted(held_out.training_rows, 'row')}, "
-        f"judged on {counted(held_out.rows, 'row')} that it was not given."
+        f"These figures are those of {fit}, on {counted(held_out.rows, 'held-out row')}. "
+        f"{'Each' if held_out.fits > 1 else 'It'} had {counted(held_out.training_rows, 'other row')} to learn from."
     )
-    intro += " The saved model was then fitted anew." * held_out.refitted
-    intro += " The threshold was chosen on the same rows, which flatters the scores of its calls." * bool(
-        card.threshold_metric
-    )
+    if held_out.refitted:
+        intro += " The saved model was then fitted anew."
+    if card.threshold_metric:
+        intro += " The threshold was chosen on the same rows, which flatters the scores of its calls."
     scores = [f"{value:z.{formats.decimals([value])}f}" for value in held_out.scores.values()]
     labels = [metric.label if (metric := decisions.built_in(name)) else name for name in held_out.scores]
     yield Section("Scores", intro, labels, [scores] if scores else [])
@@ -70,7 +71,12 @@ def _held_out(card: ModelCard, held_out: HeldOut) -> Iterator[Section]:
         yield decisions.confusion(np.array(held_out.confusion), card.classes, _rule(card))
     if held_out.cuts:
         judges = decisions.metrics(filter(None, [card.threshold_metric, card.metric.definition]))
-        yield decisions.of_cuts(held_out.cuts, judges, card.classes[1], card.threshold)
+        cuts = held_out.cuts
+        if card.threshold is not None:
+            saved = Cut(card.threshold, *held_out.confusion[0], *held_out.confusion[1])
+            others = (cut for cut in cuts if not np.allclose([cut.fp, cut.tp], [saved.fp, saved.tp], 1e-9, 0))
+            cuts = sorted([saved, *others], key=lambda cut: cut.threshold)
+        yield decisions.of_cuts(cuts, judges, card.classes[1], card.threshold)
 
 
 def _importance(importance: Importance) -> tuple[Panel, Section]:
@@ -86,7 +92,7 @@ def _importance(importance: Importance) -> tuple[Panel, Section]:
     if importance.unmeasured:
         caption += f" Not shuffled on their own, to save time: {counted(importance.unmeasured, 'column')}."
     with matplotlib.style.context("default"):
-        axes = canvas.frame(f"loss in {importance.metric}", "column", 0.8 + 0.25 * max(len(drawn), 3))
+        axes = canvas.frame(f"{importance.metric} worse by", "column", 0.8 + 0.25 * max(len(drawn), 3))
         spreads = [one.spread or 0 for one in drawn]
         axes.barh(range(len(drawn)), [one.loss for one in drawn], xerr=spreads, color="#56b4e9")
         axes.set_yticks(range(len(drawn)), [canvas.label(one.name, 20) for one in drawn])
@@ -104,5 +110,5 @@ def _importance(importance: Importance) -> tuple[Panel, Section]:
         ]
         for one in importance.columns
     ]
-    headers = ["column", f"loss in {importance.metric}", "standard deviation", "shuffles"]
+    headers = ["column", f"{importance.metric} worse by", "standard deviation", "shuffles"]
     return Panel("Permutation importance", caption, [plot]), Section("Every column", headers=headers, rows=rows)

@@ -1,8 +1,8 @@
 """The report's tables of facts: what was built, what failed, and what it all ran on."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from msgspec.structs import asdict
 
@@ -41,9 +41,9 @@ def failures(run: StoredRun, logs: bool) -> Iterator[Failure]:
     """The jobs that failed, now or before a retry, and the skipped ones of an adapter that ran on other splits."""
     for _, row in itertools.groupby(sorted(run.jobs, key=lambda job: job.key), lambda job: (job.dataset, job.adapter)):
         jobs, shown = list(row), 0
-        statuses = FAILURES if all(job.status == Status.SKIPPED for job in jobs) else (*FAILURES, Status.SKIPPED)
+        statuses = (*FAILURES, Status.IMPUTED, *[Status.SKIPPED] * any(job.status != Status.SKIPPED for job in jobs))
         for job in (job for job in jobs if job.status in statuses or job.earlier_failures):
-            if job.status not in FAILURES:
+            if job.status not in FAILURES or _is_imported(run, job):
                 yield Failure(job, None, "")
             elif not logs:
                 yield Failure(job, None, "A log may quote the data, so only a report made with --logs shows it.")
@@ -57,11 +57,6 @@ def failures(run: StoredRun, logs: bool) -> Iterator[Failure]:
 
 def provenance(run: StoredRun, entries: Sequence[Entry]) -> list[Section]:
     info = run.meta
-    commit = f"{info.commit}{', with uncommitted changes' if info.dirty else ''}" if info.commit else "none"
-    facts = {"command": info.command, "started": info.started, "commit": commit}
-    settings = {
-        name: "default" if value is None else artifacts.short(value) for name, value in asdict(info.settings).items()
-    }
     datasets = [
         [name, one.source, ", ".join(one.classes), one.labels, one.features] for name, one in info.datasets.items()
     ]
@@ -77,7 +72,11 @@ def provenance(run: StoredRun, entries: Sequence[Entry]) -> list[Section]:
     ]
     runs = [[one.name, one.run.folder.resolve().name, one.run.meta.started] for one in entries]
     return [
-        Section("Run", headers=["setting", "value"], rows=list((facts | settings).items())),
+        *(
+            replace(_facts(part), title=f"Run {name}")
+            for name, part in (run.joined.parts if run.joined else {}).items()
+        ),
+        *([] if run.joined else [_facts(run)]),
         Section("Datasets", headers=["dataset", "source", "classes", "labels", "features"], rows=datasets),
         Section("Adapters", headers=["adapter", "parameters", "code"], rows=adapters),
         Section("Versions", headers=["part", "version", "used by"], rows=versions),
@@ -85,13 +84,32 @@ def provenance(run: StoredRun, entries: Sequence[Entry]) -> list[Section]:
     ]
 
 
-def gaps(run: StoredRun) -> Iterator[str]:
-    """Warns of what the report lacks, because the run is unfinished or jobs' files are gone."""
+def gaps(run: StoredRun, datasets: Collection[str]) -> Iterator[str]:
+    """Warns of what the report lacks, because the run is unfinished or the files of these datasets' jobs are gone."""
     if not run.finished:
         yield f"This run is unfinished: it has {len(run.jobs)} of {counted(run.planned, 'job')}."
-    ran = [(job, run.folder_of(job)) for job in run.jobs if job.provenance]
+    shown = (job for job in run.jobs if job.dataset in datasets and job.provenance and not _is_imported(run, job))
+    ran = [(job, run.folder_of(job)) for job in shown]
     if absent := sum(folder.description() is None or (job.ok and not folder.predicted()) for job, folder in ran):
         yield (
             f"The files of {absent} of {counted(len(ran), 'job')} are missing or damaged. Git does not keep them. "
             "Their curves, tuning trials, model details and logs are left out. The scores are complete."
         )
+
+
+def _is_imported(run: StoredRun, job: JobRow) -> bool:
+    return bool(run.origin(job).run.meta.imported)
+
+
+def _facts(run: StoredRun) -> Section:
+    """How one run was made, or where it was imported from."""
+    info = run.meta
+    if info.imported:
+        facts = {"source": info.imported.source, "layout": info.imported.layout, "file": info.imported.fingerprint}
+    else:
+        commit = f"{info.commit}{', with uncommitted changes' if info.dirty else ''}" if info.commit else "none"
+        facts = {"command": info.command, "started": info.started, "commit": commit}
+        facts |= {
+            name: "default" if one is None else artifacts.short(one) for name, one in asdict(info.settings).items()
+        }
+    return Section("Run", headers=["setting", "value"], rows=list(facts.items()))

@@ -110,6 +110,9 @@ def budgets(boards: Sequence[Board], looks: Looks) -> Panel:
     caption = ""
     if len({tuple(board.repeats) for board in boards}) > 1:
         caption = "The budgets do not all have the same splits."
+    ran = (board.terms[one.adapter] for board in boards for one in board.standings)
+    if len({(one.cores, one.processor) for one in ran}) > 1:
+        caption += " The rows did not all have the same hardware."
     return trend("Quality against budget", caption, boards[0].info, "budget, s", steps, looks)
 
 
@@ -162,7 +165,7 @@ def _window(rows: Sequence[Standing], metric: str, more: Sequence[float] = ()) -
 
 
 def _has_intervals(boards: Sequence[Board]) -> bool:
-    return any(not math.isnan(board.leader.estimates[board.metric].half_width) for board in boards)
+    return any(not math.isnan(one.estimates[board.metric].half_width) for board in boards for one in board.standings)
 
 
 def _caption(boards: Sequence[Board], flat: Sequence[str]) -> str:
