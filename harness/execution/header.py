@@ -3,6 +3,7 @@
 import platform
 import re
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -11,6 +12,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
+from harness import plugins
 from harness.errors import UserError
 
 _HEADER = re.compile(r"^# /// script\s*$((?:\n#(?: .*)?)+?)\n# ///\s*$", re.MULTILINE)
@@ -83,6 +85,17 @@ class Header:
         if self.package is None:
             raise UserError(f"{adapter} declares no packages in a `# /// script` header, so it takes no version.")
         return next(one for one in map(Requirement, self.requirements) if canonicalize_name(one.name) == self.package)
+
+
+def installs_itself(name: str, target: str) -> bool:
+    """Whether an adapter comes with the harness and installs its own packages, and so runs only where it is named."""
+    header = Header.read(Path(target), name) if Path(target) in plugins.shipped_adapters() else Header()
+    return header.install and bool(header.requirements)
+
+
+def without_own_environment(targets: Mapping[str, str]) -> list[str]:
+    """The names that `--adapters all` stands for, of the known adapters' names and files."""
+    return [name for name, target in targets.items() if not installs_itself(name, target)]
 
 
 def source_name(source: str) -> str:

@@ -1,7 +1,8 @@
 """Builds, with uv, a cached environment for an adapter whose packages the current one lacks.
 
 It holds only what must differ, and borrows every other package from the current environment. So a pinned framework
-finds the same optional packages, such as torch, as the unpinned one.
+finds the same optional packages, such as torch, as the unpinned one. The adapters that come with the harness use no
+GPU, and get no CUDA libraries unless the user asks for a build of torch.
 """
 
 import os
@@ -11,6 +12,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import uv
@@ -29,8 +31,14 @@ from harness.results.store.folder import RESULTS
 from harness.text import notice
 
 #: What a worker and `harness.toolkit` import.
-_BASE = ("numpy", "pandas", "pyarrow", "psutil", "scikit-learn", "optuna")
+_BASE = ("numpy", "pandas", "pyarrow", "psutil", "scikit-learn", "optuna", "cloudpickle")
 _DEADLINE = 1800
+#: uv's setting for which build of PyTorch it installs.
+_TORCH_BACKEND = "UV_TORCH_BACKEND"
+_NEEDS_CUDA = (
+    "its packages would bring in gigabytes of CUDA libraries. Install a build of PyTorch here that it can borrow, "
+    f"or set {_TORCH_BACKEND}=cpu to fetch the one for CPUs"
+)
 
 
 def interpreter_for(adapter: AdapterSpec, build: bool = True) -> Interpreter:
@@ -52,7 +60,8 @@ def interpreter_for(adapter: AdapterSpec, build: bool = True) -> Interpreter:
     # A folder counts by its contents, wherever it lies.
     asked = [[one.requirement.partition("file:")[0], one.identity] for one in wanted]
     cache = Path(os.environ.get("HARNESS_ENVS") or cache_folder() / "environments")
-    folder = cache.resolve() / fingerprint(asked, lent, current.environment().versions, sys.version, platform.machine())
+    machine = sys.version, platform.machine()
+    folder = cache.resolve() / fingerprint(asked, adapter.shipped, lent, current.environment().versions, *machine)
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
     if not (folder / "complete").exists():
         if not build:
@@ -62,7 +71,7 @@ def interpreter_for(adapter: AdapterSpec, build: bool = True) -> Interpreter:
             if not (folder / "complete").exists():
                 notice(f"{adapter.name}: building an environment with {', '.join(lacking)}")
                 try:
-                    _install(folder, wanted, current)
+                    _install(folder, wanted, current, cpu_only=adapter.shipped and adapter.package != "torch")
                     lines = (f"import site; site.addsitedir({one!r})\n" for one in lent)
                     (packages / "lent.pth").write_text("".join(lines))
                     (folder / "complete").touch()
@@ -72,20 +81,50 @@ def interpreter_for(adapter: AdapterSpec, build: bool = True) -> Interpreter:
     return Interpreter.of(str(folder / "bin" / "python"), [str(packages), *lent])
 
 
-def _install(folder: Path, wanted: list[Build], current: Interpreter) -> None:
+def _install(folder: Path, wanted: list[Build], current: Interpreter, cpu_only: bool) -> None:
     """Makes an environment with those packages that the current one lacks, or has in a version that does not do."""
     shutil.rmtree(folder, ignore_errors=True)
     asked, pinned = folder / "requirements.in", folder / "requirements.txt"
     _uv("venv", "--no-project", "--python", sys.executable, folder)
     asked.write_text("\n".join(_installable(one, folder / "wheels" / one.package) for one in wanted))
-    # uv keeps the versions in an existing output file where it can. So only what must differ from the current
-    # environment does, and two releases of a framework meet on the same learners.
-    present = [f"{name}=={version}" for name, version in current.environment().versions.items()]
-    pinned.write_text("\n".join(present))
-    _uv("pip", "compile", "--python", folder, "--no-header", "--no-annotate", "--output-file", pinned, asked)
-    pinned.write_text("\n".join(line for line in pinned.read_text().splitlines() if line not in present))
+    pins = _missing_pins(asked, current.environment().versions, cpu_only)
+    if cpu_only and not os.environ.get(_TORCH_BACKEND) and any(pin.startswith("nvidia-") for pin in pins):
+        raise Skip(_NEEDS_CUDA)
+    pinned.write_text("\n".join(pins))
     # Without bytecode, the first job would spend its budget on compiling.
     _uv("pip", "install", "--python", folder, "--no-deps", "--compile-bytecode", "--requirements", pinned)
+
+
+def _missing_pins(asked: Path, versions: dict[str, str], cpu_only: bool) -> list[str]:
+    """Resolves a file of requirements, and gives the packages that are not among the installed `versions`."""
+    present = {f"{name}=={version}" for name, version in versions.items()}
+    # An index knows torch 2.13.0+cpu as 2.13.0, which there needs CUDA. On Linux, so does xgboost, unlike xgboost-cpu.
+    borrowed = {pin.partition("+")[0] for pin in present if "+" in pin}
+    if cpu_only and "xgboost" not in versions:
+        borrowed |= {pin.replace("-cpu", "") for pin in present if pin.startswith("xgboost-cpu==")}
+    # So only what must differ from the current environment does, and two releases of a framework meet on the same
+    # learners.
+    pins = _resolve(asked, preferred={pin for pin in present if "+" not in pin} | borrowed)
+    replaced = [pin for pin in pins if pin in borrowed]
+    for pin in set(pins) - present - borrowed:
+        if cpu_only and sys.platform == "linux" and pin.startswith("xgboost=="):
+            replaced.append(pin)
+            asked.write_text(f"{asked.read_text()}\n{pin.replace('xgboost', 'xgboost-cpu')}")
+    if replaced:
+        pins = _resolve(asked, preferred=pins, without=[pin.partition("==")[0] for pin in replaced])
+    return [pin for pin in pins if pin not in present]
+
+
+def _resolve(asked: Path, preferred: Iterable[str], without: Sequence[str] = ()) -> list[str]:
+    """Pins all that a file of requirements needs, but not the packages `without` and what only they need."""
+    folder = asked.parent
+    output, overrides = folder / "resolved.txt", folder / "overrides.txt"
+    # uv keeps the versions in an existing output file where it can.
+    output.write_text("\n".join(preferred))
+    overrides.write_text("\n".join(f"{name}; sys_platform == 'never'" for name in without))
+    options = ["--no-header", "--no-annotate", *(["--overrides", str(overrides)] if without else [])]
+    _uv("pip", "compile", "--python", folder, *options, "--output-file", output, asked)
+    return output.read_text().splitlines()
 
 
 def _installable(build: Build, wheels: Path) -> str:
