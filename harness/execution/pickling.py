@@ -15,6 +15,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from harness.adapter import Adapter
@@ -61,7 +62,8 @@ class UnfittedPickler(cloudpickle.Pickler):
             copy = clone(estimator)
         except (TypeError, RuntimeError, AttributeError):
             copy = estimator
-        if fitted and _is_fitted(copy) and _learnt(copy):
+        # A pipeline holds nothing but its steps, which come here in their turn.
+        if copy is estimator and _has_learnt(estimator) and not isinstance(estimator, Pipeline):
             raise UserError(f"Its {name} has been fitted, cannot be cloned, {_LEAK}. Give one that is not fitted yet.")
         self.fitted |= {name} if fitted and not _is_fitted(copy) else set()
         return copy
@@ -73,14 +75,17 @@ def _is_fitted(estimator: Any) -> bool:
     except NotFittedError:
         return False
     except (AttributeError, TypeError):  # It does not derive from scikit-learn's classes.
-        return _learnt(estimator)
+        return _has_learnt(estimator)
     return True
 
 
-def _learnt(estimator: Any) -> bool:
-    """Whether it has a fitted attribute of its own. One without state counts as fitted from the start."""
-    own = getattr(estimator, "__dict__", {}).items()
-    return any(name.endswith("_") and not name.startswith("__") and value is not None for name, value in own)
+def _has_learnt(estimator: Any) -> bool:
+    """Whether it says that it is fitted, or has a fitted attribute with something in it."""
+    if hasattr(estimator, "__sklearn_is_fitted__"):
+        return bool(estimator.__sklearn_is_fitted__())
+    attributes = getattr(estimator, "__dict__", {}).items()
+    learnt = (value for name, value in attributes if name.endswith("_") and not name.startswith("__"))
+    return any(value is not None and not (isinstance(value, list | dict) and not value) for value in learnt)
 
 
 def _global_random() -> np.random.RandomState:

@@ -10,6 +10,7 @@ import cloudpickle
 import pytest
 import sklearn
 from helpers import table
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.cluster import KMeans
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -78,6 +79,15 @@ class Plain:
         return X - self.mean_
 
 
+class Eager(TransformerMixin, BaseEstimator):
+    def __init__(self):
+        self.means_ = {"a": 0}
+
+    def fit(self, X, y=None):
+        self.means_ = dict(X.mean())
+        return self
+
+
 def executed(cell):
     exec(cell, names := {"__name__": "__main__"})
     return names
@@ -129,6 +139,7 @@ def test_nothing_fitted_is_sent_and_the_object_stays_as_it_is(capsys):
     assert not hasattr(sent(pipeline)[-1], "estimators_")
     assert not hasattr(sent(pipeline)[0].func.__closure__[0].cell_contents, "mean_")
     assert not hasattr(sent(Holder([forest])).model[0], "estimators_")
+    assert sent(Holder(Eager().fit(X))).model.means_ == {"a": 0}
     assert (source(pipeline), cloudpickle.dumps(pipeline)) == (unfitted, before)
     assert "sent to the jobs unfitted: Pipeline, StandardScaler" in capsys.readouterr().err
 
