@@ -2,7 +2,7 @@
 
 import weakref
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -16,7 +16,7 @@ from harness.models.output import Predicted
 from harness.models.training import Training
 from harness.text import notice
 
-Rows = pd.DataFrame | str | Path
+Rows: TypeAlias = pd.DataFrame | str | Path
 
 
 class Model:
@@ -39,7 +39,9 @@ class Model:
     def predict(self, rows: Rows, **options: Any) -> pd.DataFrame:
         """The table of the `predict` command, whose options it takes. It has the index of a DataFrame of rows."""
         table = self.predicted(rows, **options).table(typed=True)
-        return table.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else table
+        if not isinstance(rows, pd.DataFrame):
+            return table
+        return table.drop(columns=table.columns.intersection(rows.index.names)).set_axis(rows.index)
 
     def score(self, rows: Rows, **options: Any) -> dict[str, float]:
         """The scores on rows that have labels, by each metric's name."""

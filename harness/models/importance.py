@@ -144,5 +144,5 @@ def _spread(losses: list[float]) -> float | None:
     return _rounded(np.std(losses, ddof=1)) if len(losses) > 1 else None
 
 
-def _rounded(value: float) -> float:
+def _rounded(value: np.floating) -> float:
     return float(f"{value:.6g}") + 0.0

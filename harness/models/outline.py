@@ -66,8 +66,9 @@ class Outline:
     def with_training(self, given: TableOptions) -> TableOptions:
         """The options for new rows: those `given`, and else those of the training table."""
         known = options.read(TableOptions, self.options)
-        filled = {name: getattr(given, name) or getattr(known, name) for name in self.options}
-        return replace(given, **filled | {"drop": (*known.drop, *given.drop)})
+        filled: dict[str, Any] = {name: getattr(given, name) or getattr(known, name) for name in self.options}
+        filled["drop"] = (*known.drop, *given.drop)
+        return replace(given, **filled)
 
     def read(self, rows: str | Path | pd.DataFrame, given: TableOptions) -> NewRows:
         """Reads new rows as the training rows were read, and says what is surprising in them."""

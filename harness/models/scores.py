@@ -40,12 +40,12 @@ def of(truth: Truth, predictions: np.ndarray, threshold: float | None, main: Met
         return own_metric.checked(metrics.values(), truth, predictions, "the model's predictions")
     count, codes = predictions.shape[1], called(predictions, threshold)
     table = thresholds.confusion(truth.y, codes, count, truth.weights)
-    values = {}
+    values: dict[str, float] = {}
     for name, one in metrics.items():
         if not one.of_confusion:
             values |= own_metric.checked([one], truth, predictions, "the model's predictions")
         elif np.ptp(truth.y) or not one.needs_variety:
-            values[name] = float(one.of_confusion(table / table.sum(), **one.parameters))
+            values[name] = round(float(one.of_confusion(table / table.sum(), **one.parameters)), 12) + 0.0
     if count == 2:
         sums = {"precision": table[:, 1].sum(), "recall": table[1].sum()}
         values |= {name: float(table[1, 1] / total) for name, total in sums.items() if total and name not in values}

@@ -114,7 +114,7 @@ def _load_and_predict(request: JobRequest, tell: Tell, started: list[Adapter]) -
         adapter.start(context)
         tell(phase="load")
         # A class method returns the adapter that it loaded.
-        loaded = adapter.load(model / saving.OWN_FILES)  # type: ignore[func-returns-value]
+        loaded = adapter.load(model / saving.OWN_FILES)
         adapter = loaded if isinstance(loaded, Adapter) else adapter
     # A forest's threads add their trees up in any order, which changes the last digit.
     with parallel_config("sequential"):

@@ -132,7 +132,8 @@ def _restored_context(fields: dict[str, Any]) -> Context:
     """A context that an adapter kept, with the folder, cores and memory of the job that loads it."""
     (now,) = _current
     here = {"workdir": now.workdir, "cores": now.cores, "memory_mb": now.memory_mb, "started": time.monotonic()}
-    return Context(**fields | here)
+    fields.update(here)
+    return Context(**fields)
 
 
 def _dump(value: Any, file: IO[bytes]) -> None:

@@ -144,14 +144,16 @@ def test_a_pipeline_with_a_lambda_is_saved():
         model.save("model")
 
 
-@pytest.mark.parametrize("adapter", ["vw", "h2o"])
+@pytest.mark.parametrize("adapter", ["vw", "h2o:algorithms=GLM"])
 def test_a_built_in_adapter_with_its_own_way_to_save(project, adapter):
-    pytest.importorskip({"vw": "vowpalwabbit"}.get(adapter, adapter))
-    if adapter == "h2o" and not shutil.which("java"):
+    pytest.importorskip("vowpalwabbit" if adapter == "vw" else "h2o")
+    if adapter != "vw" and not shutil.which("java"):
         pytest.skip("needs Java")
     # `fit` itself loads the model in a new process, and fails unless that predicts alike.
-    model = harness.fit("t.csv", adapter, target="label", holdout=0, budget=1, grace=60, cores=1)
-    assert ("Java" in model.card.versions) == (adapter == "h2o")
+    model = harness.fit(
+        "t.csv", adapter, target="label", holdout=0, budget=1 if adapter == "vw" else 60, grace=60, cores=1
+    )
+    assert ("Java" in model.card.versions) == (adapter != "vw")
     assert not [line for line in model.card.warnings if "disturbed" not in line]
 
 
