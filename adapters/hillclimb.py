@@ -1,4 +1,4 @@
-"""A hill-climbed average of raced c50 and rda, after tree imputation."""
+"""A hill-climbed blend of c50 and rda, tuned together, after tree imputation."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,16 +14,18 @@ from harness.toolkit.contexts import portion
 from harness.toolkit.ensemble import Ensemble
 from harness.toolkit.estimator import SklearnAdapter
 from harness.toolkit.imputation import TreeImputer
+from harness.toolkit.joint_ensemble import JointEnsemble
+
+PUBLISHED_RDA = {"pooling": 0.958, "gamma": 0.00312}
+PUBLISHED_C50 = {"trials": 25, "min_cases": 7, "confidence": 0.262, "winnow": False}
 
 
-class HillClimb(Ensemble):
+class HillClimb(Adapter):
     """With `objective="kappa"`, members are selected by the kappa of the most probable class, as in the original.
 
-    With `published`, they keep the original's settings, which were tuned on all of the ad images, and are not tuned.
+    With `published`, they keep the original's settings, which were tuned on all of the ad images, and their
+    probabilities are averaged as they are.
     """
-
-    # It is made for classes only.
-    predict = Adapter.predict
 
     def __init__(self, objective: str | None = None, steps: int = 25, published: bool = False) -> None:
         if objective not in (None, "kappa", "logloss") or steps < 1:
@@ -33,23 +35,31 @@ class HillClimb(Ensemble):
         self.published = published
 
     def members(self) -> Mapping[str, SklearnAdapter]:
-        if self.published:
-            trees = C50(trials=25, min_cases=7, confidence=0.262, winnow=False)
-            return {"rda": RDA(pooling=0.958, gamma=0.00312), "c50": trees}
         members = {"rda": RDA(), "c50": C50()}
         for member in members.values():
             member.racing = True
         return members
 
-    def weigh(self, held: np.ndarray, y: np.ndarray, context: Context) -> np.ndarray:
-        return hill_climb(held, y, context.metric, self.steps, context.weights)
-
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
+        options = self.objective, self.steps
+        self.ensemble = _Published(*options) if self.published else JointEnsemble(self.members(), *options)
         self.imputer = TreeImputer().fit(X, portion(context, 0.1))
-        super().fit(self.imputer.transform(X), y, context)
+        self.ensemble.fit(self.imputer.transform(X), y, context)
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
-        return super().predict_proba(self.imputer.transform(X))
+        return self.ensemble.predict_proba(self.imputer.transform(X))
 
     def describe(self) -> Mapping[str, Any]:
-        return {**super().describe(), "imputed_columns": len(self.imputer.trees) + len(self.imputer.flags)}
+        return {**self.ensemble.describe(), "imputed_columns": len(self.imputer.trees) + len(self.imputer.flags)}
+
+
+class _Published(Ensemble):
+    def __init__(self, objective: str | None, steps: int) -> None:
+        self.objective = objective
+        self.steps = steps
+
+    def members(self) -> Mapping[str, SklearnAdapter]:
+        return {"rda": RDA(**PUBLISHED_RDA), "c50": C50(**PUBLISHED_C50)}
+
+    def weigh(self, held: np.ndarray, y: np.ndarray, context: Context) -> np.ndarray:
+        return hill_climb(held, y, context.metric, self.steps, context.weights)

@@ -1,5 +1,7 @@
 """Weights for averaging models, from their held-out predictions: members by rows, and by classes if any."""
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 from scipy.optimize import nnls
 
@@ -24,11 +26,26 @@ def hill_climb(
     held: np.ndarray, y: np.ndarray, metric: str, steps: int = 25, row_weights: np.ndarray | None = None
 ) -> np.ndarray:
     """Greedy forward selection with replacement. The weights are the members' shares of the best selection met."""
+    return climb(held, lambda mean: merit(metric, y, mean, row_weights), steps)
+
+
+def climb(
+    held: np.ndarray,
+    judge: Callable[[np.ndarray], float],
+    steps: int,
+    allowed: Callable[[np.ndarray], Iterable[int]] = lambda counts: range(len(counts)),
+) -> np.ndarray:
+    """Hill-climbs on what `judge` makes of the members' mean.
+
+    Given how often each member has been chosen, `allowed` says which may be next. If it names none, the climb ends.
+    """
     counts, total = np.zeros(len(held)), np.zeros(held.shape[1:])
     best, weights = -np.inf, counts
     for step in range(1, steps + 1):
-        merits = [merit(metric, y, (total + member) / step, row_weights) for member in held]
-        chosen = int(np.argmax(merits))
+        merits = {member: judge((total + held[member]) / step) for member in allowed(counts)}
+        if not merits:
+            break
+        chosen = max(merits, key=merits.__getitem__)
         counts[chosen] += 1
         total += held[chosen]
         if merits[chosen] > best:

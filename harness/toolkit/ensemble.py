@@ -42,15 +42,7 @@ class Ensemble(Adapter):
         self._metric = tuned_for if is_continuous(y) else self.objective or tuned_for
         context = replace(context, budget=0.97 * context.budget, metric=self._metric)
         members = list(self.fitted.values())
-        reserved = 0.0
-        for done, member in enumerate(members):
-            share = (context.seconds_left() - reserved) / (len(members) - done)
-            member.spare_fits = FOLDS
-            # On a wide table a sample costs nearly as much as all rows, and a share may not pay for both.
-            member.first_rows *= 2 if share > 3 else 1
-            member.fit(X, y, replace(within(context, share), metric=tuned_for))
-            reserved += min(FOLDS * member.fit_seconds, max(0.0, share) / 2)
-
+        fit_members(members, X, y, replace(context, metric=tuned_for))
         rows, held = out_of_fold(members, X, y, context)
         self.weights, self._rows = np.full(len(members), 1 / len(members)), 0
         self._scores: dict[str, float] = {}
@@ -71,20 +63,46 @@ class Ensemble(Adapter):
         return np.sum([weight * predict(member) for weight, member in weighted if weight], axis=0)
 
     def describe(self) -> Mapping[str, Any]:
-        members = {name: dict(member.describe()) for name, member in self.fitted.items()}
-        trials = []
-        for name, member in members.items():
-            for trial in member["trials"]:
-                trials.append(trial | {"params": {f"{name} {key}": value for key, value in trial["params"].items()}})
-            member.update(trials=len(member["trials"]), out_of_fold_score=self._scores.get(name))
-        return {
-            "model": " + ".join(f"{weight:.2f} {name}" for weight, name in zip(self.weights, members, strict=True)),
-            "metric": next((one["metric"] for one in members.values() if one["trials"]), "none (not tuned)"),
-            "trials": trials,
-            "weights": f"by {self._metric} on {self._rows} rows" if self._rows else "equal: no rows to validate on",
-            "members": members,
-            **jointly_weighted(members.values()),
-        }
+        basis = f"by {self._metric} on {self._rows} rows" if self._rows else None
+        return describe_members(self.fitted, self.weights, basis, self._scores)
+
+
+def fit_members(
+    members: Sequence[SklearnAdapter], X: pd.DataFrame, y: np.ndarray, context: Context, leave_open: bool = False
+) -> None:
+    """Tunes and fits each member in an equal share of the time left, and leaves time for `out_of_fold`.
+
+    With `leave_open`, their searches are left open, up to the first member that cannot afford that.
+    """
+    reserved = 0.0
+    for done, member in enumerate(members):
+        share = (context.seconds_left() - reserved) / (len(members) - done)
+        member.spare_fits = FOLDS
+        member.leaves_search_open = leave_open and all(earlier.open_search for earlier in members[:done])
+        # On a wide table a sample costs nearly as much as all rows, and a share may not pay for both.
+        member.first_rows *= 2 if share > 3 else 1
+        member.fit(X, y, within(context, share))
+        reserved += min(FOLDS * member.fit_seconds, max(0.0, share) / 2)
+
+
+def describe_members(
+    fitted: Mapping[str, SklearnAdapter], weights: Iterable[float], basis: str | None, scores: Mapping[str, float]
+) -> dict[str, Any]:
+    """An ensemble's description, from its members' weights, what those rest on, and their out-of-fold scores."""
+    members = {name: dict(member.describe()) for name, member in fitted.items()}
+    trials = []
+    for name, member in members.items():
+        for trial in member["trials"]:
+            trials.append(trial | {"params": {f"{name} {key}": value for key, value in trial["params"].items()}})
+        member.update(trials=len(member["trials"]), out_of_fold_score=scores.get(name))
+    return {
+        "model": " + ".join(f"{weight:.2f} {name}" for weight, name in zip(weights, members, strict=True)),
+        "metric": next((one["metric"] for one in members.values() if one["trials"]), "none (not tuned)"),
+        "trials": trials,
+        "weights": basis or "equal: no rows to validate on",
+        "members": members,
+        **jointly_weighted(members.values()),
+    }
 
 
 def jointly_weighted(descriptions: Iterable[Mapping[str, Any]]) -> dict[str, bool]:

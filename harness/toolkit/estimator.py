@@ -1,12 +1,13 @@
 """Makes an adapter of a scikit-learn classifier or regressor."""
 
+import copy
 import inspect
 import math
 import time
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -19,11 +20,11 @@ from harness.adapter import UNSUITED, Adapter, Context, Skip
 from harness.data.splits import Split
 from harness.errors import unknown
 from harness.toolkit.column_encoders import Matrix
-from harness.toolkit.contexts import groups_of, on_rows, suited, take, without
+from harness.toolkit.contexts import groups_of, on_rows, portion, suited, take, without
 from harness.toolkit.encoding import Encoder
 from harness.toolkit.growth import CAUTION, FIRST_ROWS, Sampled, grow
 from harness.toolkit.models import cut_short, fit_keyword, fit_model, regresses
-from harness.toolkit.tuning import Fold, Search, tune
+from harness.toolkit.tuning import Fold, OpenSearch, Search, tune
 from harness.toolkit.validation import folds, is_continuous, is_telling, sample
 
 TUNING_ROWS = 200_000
@@ -58,6 +59,9 @@ class SklearnAdapter(Adapter):
     #: Tuning leaves time for this many calls of `held_out`, up to half of the budget.
     spare_fits = 0
     first_rows = FIRST_ROWS
+    #: Whether a search that can afford all rows and folds stops at half its time, and is left in `open_search`.
+    leaves_search_open = False
+    open_search: OpenSearch | None = None
 
     def __init__(self, **fixed: Any) -> None:
         """Takes any parameter in `space`, which is then fixed instead of tuned."""
@@ -82,7 +86,7 @@ class SklearnAdapter(Adapter):
         self._cores = context.cores
         self._fixed = {name: getattr(self, name) for name in self.space if getattr(self, name, None) is not None}
         self._trials: list[dict[str, Any]] = []
-        self._dropped = 0
+        self._dropped, self.open_search = 0, None
         #: Unlike that of the contexts that the hooks get, this stays the same throughout.
         self.budget = context.budget
         context = suited(context, y)
@@ -104,17 +108,31 @@ class SklearnAdapter(Adapter):
 
         They learn from a sample if the final model did, or if time is short.
         """
-        left = context.seconds_left()
-        size = max(FIRST_ROWS, int(self._shape[0] * min(1, left / self.fit_seconds)))
-        # The deadline is the caller's, but whatever was sized by the budget must come out as it did in `fit`.
-        started = time.monotonic() + left - self.budget
-        context = suited(replace(context, budget=self.budget, started=started, metric=self._metric), y)
-        params = {name: self.model.get_params()[name] for name in self.space if name not in self._fixed}
+        size = max(FIRST_ROWS, int(self._shape[0] * min(1, context.seconds_left() / self.fit_seconds)))
+        context = self.resumed(context, y)
         rows = split.train[sample(y[split.train], size, context.seed)]
         with threadpool_limits(self._cores):
             encoder, matrix = self._encode(X, y, rows, context)
-            model = self._fit_model(params, matrix, y, rows, context)
+            model = self._fit_model(self.chosen(), matrix, y, rows, context)
             return (model.predict if is_continuous(y) else model.predict_proba)(encoder.transform(X.iloc[split.test]))
+
+    def variant(self, params: Mapping[str, Any], y: np.ndarray, context: Context) -> Self:
+        """While the search is open: a copy with the same encoder, and a model of all rows with these parameters."""
+        assert self.open_search is not None
+        other, matrix = copy.copy(self), self.open_search.matrix
+        other.open_search = None
+        with threadpool_limits(self._cores):
+            other.model = self._fit_model(params, matrix, y, np.arange(len(y)), self.resumed(context, y))
+        return other
+
+    def chosen(self) -> dict[str, Any]:
+        """After `fit`: the final model's values of the parameters that were free."""
+        return {name: self.model.get_params()[name] for name in self.space if name not in self._fixed}
+
+    def resumed(self, context: Context, y: np.ndarray) -> Context:
+        """After `fit`: a context with the same deadline, in which what was sized by the budget comes out as it did."""
+        started = time.monotonic() + context.seconds_left() - self.budget
+        return suited(replace(context, budget=self.budget, started=started, metric=self._metric), y)
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
         with threadpool_limits(self._cores):
@@ -215,6 +233,7 @@ class SklearnAdapter(Adapter):
         count = min(5, math.ceil(5 * VALIDATION_ROWS / max(1, size)))
         row_seconds = (encode_seconds + WANTED_TRIALS * 0.8 * refit_seconds) / len(default.rows)
         affordable = int((context.seconds_left() - CAUTION * refit_seconds) / row_seconds)
+        stays_open = self.leaves_search_open and len(default.rows) == size == len(y) <= affordable / count
         if affordable < count * size:
             count, size = max(1, affordable // max(1, size)), min(size, affordable)
         if size < min(len(y), 2 * FIRST_ROWS):
@@ -242,4 +261,9 @@ class SklearnAdapter(Adapter):
         space = {name: values for name, values in self.space.items() if name not in self._fixed}
         defaults = {name: default.result.model.get_params()[name] for name in space}
         groups = groups_of(context, rows[tested])
-        return tune(self._build, defaults, space, encoded, context, refit_seconds, groups, self.racing)
+        stays_open &= len(encoded) == len(splits)
+        context = portion(context, 0.5) if stays_open else context
+        search = tune(self._build, defaults, space, encoded, context, refit_seconds, groups, self.racing)
+        if stays_open and search.trials:
+            self.open_search = OpenSearch(self._build, space, encoded, tested, search.trials, default.result.matrix)
+        return search

@@ -1,7 +1,7 @@
 """A search for parameters that starts from the defaults, and leaves them only for a clear gain."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -65,6 +65,20 @@ class Search:
     dropped: int = 0
 
 
+@dataclass(frozen=True, eq=False)
+class OpenSearch:
+    """A search over all of an adapter's training rows, with what it takes to go on with it."""
+
+    build: Builder
+    space: Mapping[str, BaseDistribution]
+    folds: Sequence[Fold]
+    #: The numbers of the rows that the folds test, fold after fold.
+    rows: np.ndarray
+    trials: Sequence[Trial]
+    #: All rows, as the adapter's final encoder made them.
+    matrix: Matrix
+
+
 def tune(
     build: Builder,
     defaults: Mapping[str, Any],
@@ -80,9 +94,6 @@ def tune(
     `refit_seconds` is what the final fit would take with the defaults. Time for it is left over, and more for a
     winner that was slower than they were. With `racing`, a trial ends at the fold where it is clearly behind the best.
     """
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    sampler = optuna.samplers.TPESampler(n_startup_trials=4 + len(space), seed=context.seed)
-    study = optuna.create_study(direction="maximize", sampler=sampler)
     trials: list[Trial] = []
     dropped = 0
 
@@ -115,8 +126,7 @@ def tune(
     trials.append(first)
     best, stale = first.score.sign * first.score.value, 0
     tolerance = TOLERANCE * (first.score.value if is_continuous(folds[0].y_test) else 1)
-    with suppress(ValueError, TypeError):  # Defaults outside the space still compete, but cannot guide the sampler.
-        study.add_trial(optuna.trial.create_trial(params=dict(defaults), distributions=dict(space), value=best))
+    study = new_study(space, context.seed, [(defaults, best)])
 
     while stale < 5 + 3 * len(space):
         if len(trials) + dropped == MAX_TRIALS:
@@ -137,6 +147,19 @@ def tune(
         study.tell(asked, value)
         best, stale = (value, 0) if value > best + tolerance else (best, stale + 1)
     return result("settled")
+
+
+def new_study(
+    space: Mapping[str, BaseDistribution], seed: int, known: Iterable[tuple[Mapping[str, Any], float]]
+) -> optuna.Study:
+    """A search by TPE for the highest value, which starts from the known parameters and their values."""
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    sampler = optuna.samplers.TPESampler(n_startup_trials=4 + len(space), seed=seed)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    for params, value in known:
+        with suppress(ValueError, TypeError):  # Defaults outside the space still compete, but cannot guide the sampler.
+            study.add_trial(optuna.trial.create_trial(params=dict(params), distributions=dict(space), value=value))
+    return study
 
 
 def evaluate(

@@ -111,7 +111,7 @@ def test_hillclimb_leans_on_whichever_member_suits_the_table(auc):
     y = np.sin(4 * X[:, 0]) > 0
     X[::4, 5] = np.nan
     assert auc(banded, X, y) > 0.95
-    assert oblique.weights[0] > 0.5 > banded.weights[0]
+    assert oblique.ensemble.weights[0] > 0.5 > banded.ensemble.weights[0]
     assert banded.describe()["imputed_columns"] == 1
 
 
