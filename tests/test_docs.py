@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import ROOT, commit, git, table
+from openml_server import OpenMLServer, counters, splits
 from reader import PAGES, SMALL, Reader, blocks
 
 import harness
@@ -78,9 +79,28 @@ def clone(project, monkeypatch):
     monkeypatch.setitem(sys.modules, "dask_jobqueue", SimpleNamespace(SLURMCluster=LoopbackCluster))
 
 
+@pytest.fixture
+def openml(monkeypatch):
+    """AMLB's suites with one small task, under the number of credit-g."""
+    server = OpenMLServer()
+    server.add_dataset(31, "credit-g", counters("{0,1}"), "y")
+    server.add_task(168757, 31, "y", splits(np.arange(60)[:, None] // 6))
+    server.add_suite(271, [168757])
+    server.add_suite(269, [168757])
+    monkeypatch.setenv("HARNESS_OPENML_URL", server.url)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with monkeypatch.context() as online:
+        online.delenv("HARNESS_OFFLINE")
+        harness.fetch("amlb")
+    server.stop()
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem)
-def test_a_page_can_be_followed_from_top_to_bottom(page, clone, main):
-    with Reader(main) as reader:
+def test_a_page_can_be_followed_from_top_to_bottom(page, clone, main, request):
+    if any("amlb" in text for _, _, text in blocks(page)):
+        request.getfixturevalue("openml")
+    # The adapters' own tests run the published recipes.
+    with Reader(main, plan_only=page.stem == "published") as reader:
         for block in blocks(page):
             reader.follow(*block)
 
@@ -112,7 +132,7 @@ def test_links_lead_somewhere(page):
 def test_leaderboard_reproduces_a_committed_runs_tables(folder, main):
     run = harness.load_run(folder)
     assert (len(run.scores), run.info["dirty"]) == (run.planned, False)
-    assert main("leaderboard", folder)[:2] == (0, (folder / "leaderboard.md").read_text())
+    assert main("leaderboard", folder, "--dataset=all")[:2] == (0, (folder / "leaderboard.md").read_text())
 
 
 def test_the_manuals_tables_are_those_of_the_committed_runs():

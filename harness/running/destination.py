@@ -65,6 +65,8 @@ def continue_run(folder: Path, info: RunInfo) -> dict[str, int]:
     if not (folder / "run.json").exists():
         return {}
     old = read_info(folder)
+    if old.imported:
+        raise UserError(f"{folder} holds imported results. Give another --out, and name both runs to `leaderboard`.")
     was, now = old.settings, info.settings
     conflicts = [
         f"{flag(name.removesuffix('_mb'))} was {_shown(name, value)}, not {_shown(name, getattr(now, name))}"

@@ -137,7 +137,7 @@ class RunWriter:
             began = time.monotonic()
             if self._unsaved and not (when_due and began < self._next_save):
                 (run := self.run()).save()
-                atomic.write(self.folder / "leaderboard.md", run.leaderboard())
+                atomic.write(self.folder / "leaderboard.md", run.leaderboard(dataset="all" if run.finished else None))
                 self._unsaved, self._next_save = False, began + 10 * (time.monotonic() - began)
 
     def _scores(self, job: Job, folder: JobFolder) -> Scores:
