@@ -1,5 +1,6 @@
 """A run's test predictions as one table, with the number and the ids of each row."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -46,7 +47,21 @@ def pieces(run: StoredRun, datasets: Names | None = None, adapters: Names | None
         own["budget"] = pa.int64()  # As in `scores.csv`.
     ids = [_id_columns(one.rows, own) for one in wanted]
     schema = pa.schema(own | _merged(ids))
-    return (piece for one, its in zip(wanted, ids, strict=True) for piece in _of_dataset(run, one, list(its), schema))
+    small = (piece for one, its in zip(wanted, ids, strict=True) for piece in _of_dataset(run, one, list(its), schema))
+    return _gathered(small)
+
+
+def _gathered(small: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Puts small jobs together: each piece costs a writer some time, and Parquet's some memory until the end."""
+    held: list[pa.Table] = []
+    cells = 0
+    for piece in small:
+        if held and cells + math.prod(piece.shape) > _CELLS:
+            yield pa.concat_tables(held).combine_chunks()
+            held, cells = [], 0
+        held.append(piece)
+        cells += math.prod(piece.shape)
+    yield pa.concat_tables(held).combine_chunks()
 
 
 def _wanted(run: StoredRun, datasets: Names | None, adapters: Names | None) -> list[_Dataset]:

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.metrics import precision_recall_curve, roc_curve
 
 from harness.results.analysis.standings import Board
 from harness.results.report import canvas
 from harness.results.report.canvas import Looks, Panel
 from harness.results.store.folder import StoredRun
 from harness.scoring.metrics.ranking import one_against_rest
+from harness.scoring.thresholds import Sweep
 
 #: Curves are averaged at these points, whatever the number of rows. They crowd where good ROC curves turn.
 _GRID = np.linspace(0, 1, 101) ** 2
@@ -22,7 +22,8 @@ Curve = tuple[np.ndarray, np.ndarray]
 
 def roc(splits: Sequence[Predicted]) -> Curve:
     def one(truth: np.ndarray, score: np.ndarray) -> np.ndarray:
-        return np.interp(_GRID, *roc_curve(truth, score)[:2])
+        sweep = Sweep.of(truth, score)
+        return np.interp(_GRID, sweep.fp / sweep.fp[-1], sweep.tp / sweep.tp[-1])
 
     mean = np.mean([np.mean([one(*column) for column in one_against_rest(*split)], axis=0) for split in splits], axis=0)
     return np.r_[0, _GRID], np.r_[0, mean]
@@ -33,8 +34,9 @@ def precision_recall(splits: Sequence[Predicted]) -> Curve:
 
     def one(truth: np.ndarray, score: np.ndarray) -> np.ndarray:
         # The precision where each recall is first reached, as in average precision. Interpolation would flatter ties.
-        precision, recall, _ = precision_recall_curve(truth, score)
-        return precision[::-1][np.searchsorted(recall[::-1], recalls - 1e-12)]
+        sweep = Sweep.of(truth, score)
+        reached = np.searchsorted(sweep.tp / sweep.tp[-1], recalls - 1e-12)
+        return sweep.tp[reached] / (sweep.tp[reached] + sweep.fp[reached])
 
     return recalls, np.mean([np.mean([one(*c) for c in one_against_rest(*split)], axis=0) for split in splits], axis=0)
 
