@@ -1,13 +1,16 @@
 """InterpretML's Explainable Boosting Machine, with as many of its 14 bags as the budget allows."""
 
 # /// script
-# dependencies = ["interpret-core>=0.7.8"]
+# dependencies = ["interpret-core>=0.7.8,<0.8"]
 # ///
 
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
+from multiprocessing.managers import SharedMemoryManager
 from typing import Any
+from unittest.mock import patch
 
 import joblib
 import numpy as np
@@ -20,6 +23,7 @@ from harness.toolkit.validation import validation_split
 
 #: The search for pairs cannot be interrupted. It takes about this long for a pair, and for each of the pair's rows.
 _PAIR_SECONDS, _PAIR_ROW_SECONDS = 1e-4, 1e-8
+_MANAGER = "interpret.glassbox._ebm._ebm.SharedMemoryManager"
 
 
 class Ebm(Adapter):
@@ -49,8 +53,10 @@ class Ebm(Adapter):
             seeds = context.seed * wanted + np.arange(first, min(first + context.cores, wanted))
             bags = np.column_stack([_bag(y, replace(context, seed=int(seed) % 2**31), settings) for seed in seeds])
             model = kind(**settings | {"outer_bags": len(seeds), "random_state": int(seeds[0]) % 2**31})
-            # Its worker processes would spend seconds of the budget on imports.
-            with joblib.parallel_config("threading"):
+            # Worker processes would spend seconds on imports. The deadline's flag has a socket, whose usual path can be
+            # too long for one, unlike a relative path.
+            manager = partial(SharedMemoryManager, address=f"ebm-{first}")
+            with joblib.parallel_config("threading"), patch(_MANAGER, manager):
                 model.fit(table, y, weights, bags=bags).set_params(callback=None)
             late = time.time() > deadline
             if not (late and rounds):

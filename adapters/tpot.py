@@ -61,7 +61,7 @@ class Tpot(Adapter):
         # As by default, a pipeline may take a sixth of the time. The refit of the slowest must then still fit.
         limit = max(1, context.budget / 6)
         refit = 1.25 * limit * len(matrix) / sum(len(rows.y[train]) for train, _ in splits)
-        # A classifier inside a pipeline passes on labels in fitting and probabilities later, so that the pipeline fails.
+        # A classifier inside a pipeline passes on labels in fitting and probabilities later, which fails.
         kind = TPOTRegressor if context.task == "regression" else partial(TPOTClassifier, allow_inner_classifiers=False)
         search = kind(
             search_space=self.search_space,
@@ -79,7 +79,11 @@ class Tpot(Adapter):
         )
         evaluate = partial(_evaluate, search, without(context, refit + 0.3))
         with patch("tpot.utils.eval_utils.parallel_eval_objective_list", evaluate):
-            self.pipeline = search.fit(matrix, rows.y).fitted_pipeline_
+            try:
+                self.pipeline = search.fit(matrix, rows.y).fitted_pipeline_
+            except Exception as error:
+                error.add_note(f"If no pipeline could be evaluated in {context.budget:g} s, raise the budget.")
+                raise
         self.facts = {
             "model": type(self.pipeline[-1]).__name__ if hasattr(self.pipeline, "steps") else self.search_space,
             "metric": context.metric,
@@ -103,7 +107,11 @@ def _evaluate(search: Any, context: Context, pipelines: Any, objectives: Any, **
     """Scores a generation in place of TPOT's Dask cluster, whose workers go on with a pipeline that has timed out."""
     calls = [partial(objectives[0], pipeline, terms["X"], terms["y"]) for pipeline in pipelines]
     evolver, each = search._evolver_instance, 60 * terms["max_eval_time_mins"]
-    seconds = context.seconds_left() if evolver.generation else max(each, context.seconds_left())
+    seconds = context.seconds_left()
+    if not evolver.generation:
+        # A few slow pipelines must not leave it without any model.
+        seconds = max(each, seconds)
+        each = min(each, max(0.5, 3 * seconds * context.cores / len(calls)))
     scores = [[np.nan] if one is None else list(one) for one in forked_calls(calls, context, each, seconds)]
     if context.seconds_left() < min(5, context.budget / 10):
         # There is no time to breed again. Its own clock leaves out the making of the first generation.

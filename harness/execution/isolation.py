@@ -98,8 +98,9 @@ def _install(folder: Path, wanted: list[Build], current: Interpreter, cpu_only: 
 def _missing_pins(asked: Path, versions: dict[str, str], cpu_only: bool) -> list[str]:
     """Resolves a file of requirements, and gives the packages that are not among the installed `versions`."""
     present = {f"{name}=={version}" for name, version in versions.items()}
-    # An index knows torch 2.13.0+cpu as 2.13.0, which there needs CUDA. On Linux, so does xgboost, unlike xgboost-cpu.
-    borrowed = {pin.partition("+")[0] for pin in present if "+" in pin}
+    # An index knows torch 2.13.0+cpu, or conda's build, as 2.13.0, which there needs CUDA. On Linux so does xgboost,
+    # unlike xgboost-cpu.
+    borrowed = {pin.partition("+")[0] for pin in present if "+" in pin or pin.startswith("torch==")}
     if cpu_only and "xgboost" not in versions:
         borrowed |= {pin.replace("-cpu", "") for pin in present if pin.startswith("xgboost-cpu==")}
     # So only what must differ from the current environment does, and two releases of a framework meet on the same
