@@ -16,7 +16,7 @@ class PickledObject:
 
     #: The pickle of its `Packed`.
     data: bytes = field(repr=False)
-    #: That Python's working folder, and the folders on its import path that a worker would not have.
+    #: That Python's working folder, and the user's folders on its import path.
     folder: Path
     import_folders: tuple[Path, ...]
     #: Its strings, its other words that may name a column or a class, and the modules that its code imports.

@@ -35,7 +35,7 @@ class Header:
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> "Header":
-        columns = {}
+        columns: dict[str, Column] = {}
         for place, (name, dtype) in enumerate(frame.dtypes.items()):
             holds = types.infer_dtype(frame.iloc[:, place]) if is_untyped(dtype) else ""
             columns.setdefault(str(name), Column(name, dtype, holds))

@@ -65,7 +65,7 @@ class AdapterBundle:
         entries = (project.relative(entry) for folder in folders for entry in (project.root / folder).iterdir())
         absent = [name for name in entries if name not in files and name not in folders and "__pycache__" not in name]
         left_out = [project.relative(path) for path in project.left_out]
-        entry = adapter.file and project.relative(adapter.file)
+        entry = project.relative(adapter.file) if adapter.file else None
         return cls(adapter, entry, files, absent, left_out, too_much, project.root)
 
     def unpack(self, root: Path) -> tuple[AdapterSpec, Project]:

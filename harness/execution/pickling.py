@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import io
+import json
+import subprocess
 import sys
 import sysconfig
 from collections.abc import Callable, Iterator
@@ -19,7 +21,6 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from harness.adapter import Adapter
-from harness.cache.environment import Interpreter
 from harness.errors import UserError
 from harness.locations import BUILT_IN
 
@@ -27,6 +28,20 @@ PROTOCOL = 4
 _STDLIB = (f"{sysconfig.get_path('stdlib')}/", f"{Path(sysconfig.get_path('stdlib')).resolve()}/")
 _CACHED = type(functools.cache(len))
 _LEAK = "and may have seen the test rows"
+#: Prints where a worker finds each of the named top-level modules. As in a worker, a checkout's root is left out.
+_FIND = """
+import importlib.util, json, os, sys
+sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != sys.argv[1]]
+specs = {name: importlib.util.find_spec(name) for name in sys.argv[2:]}
+places = {}
+for name, spec in specs.items():
+    if spec and spec.origin:
+        file = os.path.realpath(spec.origin)
+        places[name] = [os.path.dirname(file) if spec.parent == name else file]
+    elif spec:
+        places[name] = list(map(os.path.realpath, spec.submodule_search_locations))
+print(json.dumps(places))
+"""
 
 
 class UnfittedPickler(cloudpickle.Pickler):
@@ -101,18 +116,16 @@ def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
 
 
 def import_folders() -> list[Path]:
-    """The folders on this Python's import path that a worker does not have on its own."""
-    installed = _installed_folders()
+    """The folders on this Python's import path, apart from its own and those of its packages."""
     folders = dict.fromkeys(Path(entry).resolve() for entry in sys.path)
-    return [one for one in folders if one.is_dir() and one not in installed and not _is_pythons(f"{one}/")]
+    return [one for one in folders if one.is_dir() and not _is_pythons(f"{one}/")]
 
 
 @contextlib.contextmanager
 def local_modules_by_value() -> Iterator[None]:
     """Within the block, what comes from the user's own modules is pickled as it is in memory, and not by its name."""
-    installed, before = _installed_folders(), cloudpickle.list_registry_pickle_by_value()
-    modules = (module for name, module in list(sys.modules.items()) if _is_local(name, module, installed))
-    local = [module for module in modules if module.__name__ not in before]
+    before = cloudpickle.list_registry_pickle_by_value()
+    local = [sys.modules[name] for name in _local_modules() if name not in before]
     for module in local:
         cloudpickle.register_pickle_by_value(module)
     try:
@@ -122,22 +135,28 @@ def local_modules_by_value() -> Iterator[None]:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def _installed_folders() -> set[Path]:
-    return {Path(folder).resolve() for folder in Interpreter.current().search_path()} - {BUILT_IN}
+def _local_modules() -> list[str]:
+    """The names of the loaded Python files that a worker would not find where this Python did."""
+    places = {name: place for name, module in list(sys.modules.items()) if (place := _source_of(name, module))}
+    tops = sorted({name.partition(".")[0] for name in places})
+    # Editable packages are found by hooks of their own, so only a new Python can tell.
+    asked = [sys.executable, "-P", "-c", _FIND, str(BUILT_IN), *tops]
+    found = json.loads(subprocess.check_output(asked, text=True).splitlines()[-1]) if tops else {}
+    homes = {name: found.get(name.partition(".")[0], ()) for name in places}
+    return [name for name, place in places.items() if not any(map(place.is_relative_to, homes[name]))]
+
+
+def _source_of(name: str, module: Any) -> Path | None:
+    """A module's Python file or its folder, unless it belongs to Python, to `site-packages` or to the harness."""
+    if type(module) is not ModuleType or name != module.__name__ or name.partition(".")[0] in ("harness", "__main__"):
+        return None
+    file = vars(module).get("__file__")
+    # A folder without an `__init__.py` has no file.
+    places = [file] if file else list(vars(module).get("__path__", ()))
+    if not places or any(map(_is_pythons, places)) or (file and not file.endswith(".py")):
+        return None
+    return Path(places[0]).resolve()
 
 
 def _is_pythons(path: str) -> bool:
     return "-packages/" in path or path.startswith(_STDLIB)
-
-
-def _is_local(name: str, module: Any, installed: set[Path]) -> bool:
-    """Whether a module is Python source that lies in none of the `installed` folders."""
-    if type(module) is not ModuleType or name != module.__name__ or name.partition(".")[0] in ("harness", "__main__"):
-        return False
-    file = vars(module).get("__file__")
-    # A folder without an `__init__.py` has no file.
-    places = [file] if file else [f"{folder}/__init__.py" for folder in vars(module).get("__path__", ())]
-    if not places or any(_is_pythons(place) or not place.endswith(".py") for place in places):
-        return False
-    depth = name.count(".") + places[0].endswith("/__init__.py")
-    return installed.isdisjoint(Path(places[0]).resolve().parents[depth : depth + 1])

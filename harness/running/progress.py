@@ -11,7 +11,7 @@ from pathlib import Path
 from rich import progress
 from rich.console import Console
 
-from harness.results.render.leaderboard import UNSEEN
+from harness.results.render.notes import UNSEEN
 from harness.results.store.schema import FAILURES, JobRow, RunInfo
 from harness.running.plan import Job
 from harness.running.reuse import Partition

@@ -52,8 +52,9 @@ class EstimatorAdapter(Adapter):
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         weights = context.weights
-        offered = {"sample_weight": None if weights is None else weights / weights.mean(), "groups": context.groups}
-        offered = {name: values for name, values in (offered | {"times": context.times}).items() if values is not None}
+        scaled = None if weights is None else weights / weights.mean()
+        row_data = {"sample_weight": scaled, "groups": context.groups, "times": context.times}
+        offered = {name: values for name, values in row_data.items() if values is not None}
         if context.times is not None:
             # `TimeSeriesSplit` takes the order of the rows for that of time.
             order = np.argsort(context.times, kind="stable")

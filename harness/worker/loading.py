@@ -53,7 +53,10 @@ def _unpickle(path: Path) -> Adapter:
     packed: objects.Packed = pickle.loads(path.read_bytes())
     sklearn.set_config(**packed.config)
     found: Any = packed.adapter
-    return found if isinstance(found, Adapter) else found() if inspect.isclass(found) else found(surroundings.original)
+    if isinstance(found, Adapter):
+        return found
+    arguments = [] if isinstance(found, type) else [surroundings.original]
+    return found(*arguments)
 
 
 def _import_file(path: Path) -> ModuleType:

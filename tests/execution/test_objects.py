@@ -1,5 +1,6 @@
 """Objects from the user's Python: what is refused, what is sent, and when their fingerprint changes."""
 
+import importlib
 import pickle
 import subprocess
 import sys
@@ -178,6 +179,19 @@ def test_a_local_module_counts_as_it_is_in_memory(monkeypatch):
     assert changed.source != before
     assert pickle.loads(changed.pickled.data).adapter.args[0][0].func(1) == 3
     assert not cloudpickle.list_registry_pickle_by_value()
+
+
+def test_a_module_that_a_worker_finds_itself_goes_by_its_name(monkeypatch):
+    for name in ("installed", "loose"):
+        Path(name).mkdir()
+        Path(f"{name}/{name}_step.py").write_text(f"def step(X):\n    return 'body of {name}'\n")
+        monkeypatch.syspath_prepend(name)
+        monkeypatch.setitem(sys.modules, f"{name}_step", importlib.import_module(f"{name}_step"))
+    monkeypatch.setenv("PYTHONPATH", "installed")
+    data = adapters.resolve_one(
+        Holder([sys.modules[f"{name}_step"].step for name in ("installed", "loose")])
+    ).pickled.data
+    assert (b"body of installed" in data, b"body of loose" in data) == (False, True)
 
 
 def test_rows_are_named_by_keys_or_by_classes():

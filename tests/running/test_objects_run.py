@@ -107,7 +107,7 @@ def test_the_example_notebook_runs_survives_an_interrupt_and_reuses_its_jobs(cel
     cells = [one for one in notebook.cells if one.cell_type == "code"]
     assert not any(one.outputs for one in cells)
 
-    def whole_notebook():
+    def save_and_run(cells):
         notebook.metadata["saves"] = notebook.metadata.get("saves", 0) + 1
         nbformat.write(notebook, file)
         return [cell(one.source) for one in cells]
@@ -119,7 +119,7 @@ def test_the_example_notebook_runs_survives_an_interrupt_and_reuses_its_jobs(cel
     assert "<progress" in interrupted
     assert "Finished jobs are kept" in interrupted
 
-    shown = whole_notebook()
+    shown = save_and_run(cells)
     assert re.search(r"Plan: 10 jobs in \S+ [1-9] finished", shown[benchmark])
     assert "<table" in shown[benchmark]
     assert "{'ok'}" in cell("set(run.scores['status'])")
@@ -127,6 +127,6 @@ def test_the_example_notebook_runs_survives_an_interrupt_and_reuses_its_jobs(cel
         "len(worst), bool(((worst['truth'] == 'yes') != (worst['probability_yes'] > 0.5)).all())"
     )
 
-    again = whole_notebook()[benchmark]
+    again = save_and_run(cells[: benchmark + 1])[-1]
     assert "10 finished, 0 to run" in again, again[:2000]
     assert len(list(Path("results").glob("*/run.json"))) == 1
