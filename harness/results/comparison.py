@@ -73,7 +73,8 @@ class Comparison:
             rows=table,
             notes=notes,
         )
-        same = self.before.folder.resolve() == self.after.folder.resolve()
+        folders = ([part.folder.resolve() for part in run.parts] for run in (self.before, self.after))
+        same = next(folders) == next(folders)
         nothing = "Nothing: both sides are one and the same run." if same else "Nothing that the runs record."
         yield Section("What differs", notes=self.differences or [nothing])
         unfinished = (run for run in (self.before, self.after) if not run.finished)
@@ -131,5 +132,5 @@ def _number(value: float, digits: int, prefix: str = "", sign: str = "") -> str:
 
 
 def _name(run: StoredRun) -> str:
-    commit, name = (run.meta.commit or "")[:7], run.folder.resolve().name
+    commit, name = (run.meta.commit or "")[:7], run.name
     return name if commit in name else f"{name} ({commit})"

@@ -117,8 +117,7 @@ def test_the_pooled_figures_agree_with_their_definitions():
     assert summary.friedman == pytest.approx(stats.friedmanchisquare(*ranks.T.to_numpy()).pvalue)
 
 
-def test_with_many_datasets_the_report_has_a_critical_difference_diagram(monkeypatch):
-    monkeypatch.setattr("harness.results.report.page._panels", lambda *arguments: [])
+def test_with_many_datasets_the_report_has_a_critical_difference_diagram():
     Path("out").mkdir()
     page = report.write(drawn({"a": 0.81, "b": 0.8}, datasets=10, repeats=1)).read_text()
     assert "critical difference 0.62" in page and "judged by these 10 datasets, a is best" in page

@@ -10,7 +10,10 @@ from harness.results.store.schema import IDENTIFYING
 
 def differences(a: StoredRun, b: StoredRun, adapters: Sequence[tuple[str, str]]) -> list[str]:
     """Describes each difference in a line. `adapters` pairs the two names of each adapter that both runs have."""
-    settings = (run.meta.settings.pick(*IDENTIFYING, "repeats") for run in (a, b))
+    if a.is_plain and b.is_plain:
+        settings = [run.meta.settings.pick(*IDENTIFYING, "repeats") for run in (a, b)]
+    else:
+        settings = [_stated(run) for run in (a, b)]
     found = [f"Setting {line}." for line in _changes(*settings)]
     for name in (name for name in b.meta.datasets if name in a.meta.datasets):
         before, after = a.meta.datasets[name], b.meta.datasets[name]
@@ -21,7 +24,7 @@ def differences(a: StoredRun, b: StoredRun, adapters: Sequence[tuple[str, str]])
             found.append(f"{name}: other labels ({before.rows:,} → {after.rows:,} rows).")
         if before.features != after.features:
             found.append(f"{name}: other features ({before.columns:,} → {after.columns:,} columns).")
-    if a.meta.scoring != b.meta.scoring:
+    if a.meta.scoring != b.meta.scoring and a.is_plain and b.is_plain:
         found.append("The scoring code.")
 
     affected = defaultdict(list)
@@ -29,6 +32,15 @@ def differences(a: StoredRun, b: StoredRun, adapters: Sequence[tuple[str, str]])
         for change in _adapter_changes(a, old, b, new):
             affected[change].append(new)
     return found + [f"{', '.join(names)}: {change}." for change, names in affected.items()]
+
+
+def _stated(run: StoredRun) -> dict[str, str]:
+    """The settings that an imported or joined run has."""
+    each = {row.terms for row in run.rows.values()}
+    return {
+        name: ",".join(f"{one:g}" if one else "unstated" for one in sorted({getattr(terms, name) for terms in each}))
+        for name in ("budget", "cores")
+    }
 
 
 def _adapter_changes(a: StoredRun, old: str, b: StoredRun, new: str) -> Iterator[str]:

@@ -219,6 +219,10 @@ def board(
         if all(repeat in own or repeat >= last.get(adapter, math.inf) for adapter, own in ranked.items())
     ]
     looks = len(info.splits) if meta.settings.settle and stops else 1
+    if repeats:
+        # In a join, a row may have stopped before the first split that the others share.
+        unranked |= {adapter: "shares no split" for adapter, own in ranked.items() if own.keys().isdisjoint(repeats)}
+        ranked = {adapter: own for adapter, own in ranked.items() if adapter not in unranked}
     lacks_constant = any(_lacks_constant(info, repeat) for repeat in repeats)
     info = evidence.with_worst_as_constant(info, ranked.values()) if lacks_constant else info
     terms = {adapter: row.terms for adapter, row in planned.items()}
@@ -241,7 +245,9 @@ def board(
     whole = [row.values[info.metric] for row in rows if len(row.jobs) == len(repeats)]
     best = max(whole, key=lambda values: info.main.direction * np.nanmean(values))
     gaps = evidence.known_mean(best - np.array([row.values[info.metric] for row in rows]))
-    ranks = evidence.ranks(np.array([float(f"{info.main.direction * gap:.9g}") for gap in gaps])).tolist()
+    # Means that differ only by the order of their sums are equal.
+    gaps = np.array([float(f"{gap:.9g}") for gap in gaps]) if len(repeats) > 1 else gaps
+    ranks = evidence.ranks(info.main.direction * gaps).tolist()
     rows = [replace(row, rank=rank) for row, rank in zip(rows, ranks, strict=True)]
     return replace(empty, standings=sorted(rows, key=lambda row: (row.rank, bool(row.failed), row.adapter)))
 

@@ -197,7 +197,7 @@ def _outcome(errors: np.ndarray) -> _Outcome:
     sizes = known_mean(np.abs(errors))
     scale = np.quantile(sizes, 0.5, method="lower") or sizes.max() or 1
     improvability = (errors - best) / np.maximum(np.maximum(abs(errors), abs(best)), 1e-300)
-    ranks = evidence.ranks((behind / scale).round(11))
+    ranks = evidence.ranks((behind / scale).round(11) if errors.shape[-1] > 1 else behind)
     return _Outcome(ranks, 0.5 - known_mean(np.sign(gaps)) / 2, known_mean(improvability))
 
 

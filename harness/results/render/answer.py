@@ -8,7 +8,7 @@ from harness import plugins
 from harness.results.analysis.standings import UNEQUAL, Board
 from harness.results.analysis.summary import Pooled, Summary, error_saved
 from harness.results.render import terms
-from harness.results.render.figures import digits, interval, listed, open_verdicts
+from harness.results.render.figures import adapters, digits, interval, listed, open_verdicts
 from harness.results.render.formats import Section
 from harness.results.render.summary import some
 from harness.results.store.folder import StoredRun
@@ -16,8 +16,6 @@ from harness.text import counted
 
 #: With more datasets than this, only the answer across them is given.
 _TOLD = 5
-#: With more open rivals than this, only their number is given.
-_NAMED = 12
 #: An adapter is cheaper if it takes at most this share of the leader's time, and saves at least so many seconds.
 _SHARE, _SAVINGS = 0.5, {"fit_seconds": ("fits", 1.0), "predict_seconds": ("predicts", 0.1)}
 
@@ -35,12 +33,9 @@ def section(run: StoredRun, boards: Sequence[Board], summaries: Sequence[Summary
     baselines = {name for name, one in run.meta.adapters.items() if one.shipped and name.split(":")[0] in names}
     pooled = [one for one in summaries if one.budget == budget and len(one.boards) > 1]
     simulated = {board.info.simulated for board in ranked}
-    overall = [" ".join([*_overall(one, baselines, len(simulated) > 1), *_others_overall(one)]) for one in pooled]
-    each = (
-        [" ".join([*_on_one(board, baselines), *_others_on_one(board)]) for board in ranked]
-        if len(ranked) <= _TOLD or not overall
-        else []
-    )
+    overall = [" ".join([*_others_overall(one), *_overall(one, baselines, len(simulated) > 1)]) for one in pooled]
+    told = ranked if not overall or (len(ranked) <= _TOLD and not any(one.mixed for one in pooled)) else []
+    each = [" ".join([*_on_one(board, baselines), *_others_on_one(board)]) for board in told]
     doubts = ["The run is unfinished, so this may change."] * (not run.finished)
     doubts += ["Some jobs were disturbed, so this is provisional."] * any(job.disturbed for job in run.jobs)
     doubts += [f"{counted(len(run.meta.unavailable), 'task')} could not be had."] * bool(run.meta.unavailable)
@@ -117,8 +112,7 @@ def _overall(summary: Summary, baselines: set[str], without_simulations: bool) -
     }
     yield from _as_good({row.adapter: savings[row.adapter] for row in tied}, "as good on every dataset")
     if still_open := [row.adapter for row in unclear if row not in above]:
-        names = listed(still_open) if len(still_open) <= _NAMED else counted(len(still_open), "adapter")
-        yield f"Not shown to be behind {leader.adapter}: {names}."
+        yield f"Not shown to be behind {leader.adapter}: {adapters(still_open)}."
     if cheap := next((name for name in still_open if savings.get(name)), None):
         yield f"On average, {cheap} {savings[cheap]}."
     if failed:

@@ -27,10 +27,10 @@ def interval(estimate: Estimate, sign: str = "", digits: int = 3) -> str:
 def remedy(board: Board, pair: Pair) -> str:
     """What would settle an unclear pair."""
     most = board.info.most_repeats
+    if math.isnan(pair.more_repeats) and (len(board.repeats) < most or most == MOST_REPEATS):
+        return "needs a second repeat"
     if most < MOST_REPEATS and not pair.difference.repeats + pair.more_repeats <= most:
         return f"needs more data than its {counted(most, 'possible split')}"
-    if math.isnan(pair.more_repeats):
-        return "needs a second repeat"
     if math.isinf(pair.more_repeats):
         return "probably too few rows for any number of repeats"
     return f"about {pair.more_repeats:.0f} more repeat{'s' * (pair.more_repeats > 1)}"
@@ -42,7 +42,12 @@ def open_verdicts(board: Board) -> str:
     for adapter, pair in board.against_leader.items():
         if pair.verdict == "unclear":
             grouped.setdefault(remedy(board, pair), []).append(adapter)
-    return "; ".join(f"{listed(names)} ({words})" for words, names in grouped.items())
+    return "; ".join(f"{adapters(names)} ({words})" for words, names in grouped.items())
+
+
+def adapters(names: list[str]) -> str:
+    """Adapters' names in a sentence, or their number if they are too many to read."""
+    return listed(names) if len(names) <= 12 else counted(len(names), "adapter")
 
 
 def listed(names: list[str]) -> str:

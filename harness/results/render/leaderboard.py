@@ -18,6 +18,7 @@ from harness.results.render.formats import Section
 from harness.results.render.notes import PROVISIONAL, UNWEIGHTED
 from harness.results.render.notes import UNSEEN as UNSEEN
 from harness.results.store.folder import StoredRun
+from harness.results.store.schema import Status
 from harness.scoring.statistics import Estimate
 from harness.text import counted
 
@@ -229,7 +230,8 @@ def _against_leader(board: Board, standing: Standing) -> str:
         else interval(difference, "+", digits(board, board.metric))
     )
     marks = PROVISIONAL * standing.provisional + UNWEIGHTED * standing.ignored_weights
-    return " ".join(filter(None, [shown, terms.verdict(verdict), marks]))
+    imputed = standing.failed and all(job.status == Status.IMPUTED for job in standing.failed)
+    return " ".join(filter(None, [shown, Status.IMPUTED if imputed else terms.verdict(verdict), marks]))
 
 
 def _remarks(run: StoredRun, board: Board, standing: Standing) -> list[str]:

@@ -114,7 +114,7 @@ def _made(run: StoredRun) -> Iterator[str]:
     info, settings, processors = run.meta, run.meta.settings, run.meta.processors
     if info.imported:
         machines = " or ".join(dict.fromkeys(terms.hardware(row.terms) for row in run.rows.values()))
-        yield f"Imported from {info.imported.source} ({info.imported.layout}). Each job had {machines}."
+        yield f"Imported from {info.imported.source} ({info.imported.layout}). Its jobs ran with {machines}."
         if not all(settings.budget):
             yield "No budget is stated, so its rows are ranked together whatever time each had."
         yield from info.imported.notes

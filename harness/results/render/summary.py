@@ -7,7 +7,7 @@ import pandas as pd
 
 from harness.results.analysis.summary import FIGURES, Figure, Summary
 from harness.results.render import notes, terms
-from harness.results.render.figures import listed
+from harness.results.render.figures import adapters, listed
 from harness.results.render.formats import Section
 from harness.results.store.folder import StoredRun
 from harness.text import counted
@@ -130,8 +130,9 @@ def _left_out(run: StoredRun, summary: Summary, summaries: Sequence[Summary]) ->
     pooled = {name for one in (summary, *summaries) if one.budget == summary.budget for name in one.datasets}
     datasets = {name: run.meta.datasets[name] for name in fields if name not in pooled}
     simulated = [name for name in datasets if datasets[name].simulated > summary.boards[0].info.simulated]
-    partly = [name for name in datasets if name not in simulated and fields[name] < planned.keys()]
-    idle = [name for name in planned if any(name not in fields[dataset] for dataset in partly)]
+    partly: dict[tuple[str, ...], list[str]] = {}
+    for dataset in (name for name in datasets if name not in simulated and fields[name] < planned.keys()):
+        partly.setdefault(tuple(name for name in planned if name not in fields[dataset]), []).append(dataset)
     left_out = {
         "Left out, as simulated data is never ranked beside real data": simulated,
         "Left out, as no adapter is ranked there": [
@@ -140,6 +141,5 @@ def _left_out(run: StoredRun, summary: Summary, summaries: Sequence[Summary]) ->
         "Left out, as they are ranked on no dataset": [name for name in planned if name not in ranked],
     }
     yield from (f"{why}: {', '.join(names)}." for why, names in left_out.items() if names)
-    if partly:
-        who = listed(idle) if len(idle) <= _LINES else counted(len(idle), "adapter")
-        yield f"Left out, as not all of these adapters were run there: {some(partly)}, without {who}."
+    for idle, names in partly.items():
+        yield f"Left out, as {adapters(list(idle))} did not run there: {some(names)}."

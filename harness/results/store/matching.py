@@ -29,7 +29,7 @@ def match(runs: Mapping[str, RunInfo]) -> tuple[dict[str, list[Member]], list[st
         members = [Member(run, name, info) for name, info in meta.datasets.items()]
         # A namesake has the first claim, since two datasets of one run may differ in nothing but their features.
         for is_akin in (_is_namesake, _has_same_content):
-            left = []
+            left: list[Member] = []
             for member in members:
                 akin = (group for group in groups if any(is_akin(member, other) for other in group))
                 next((group for group in akin if _fits(member, group)), left).append(member)
