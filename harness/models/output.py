@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from harness.data.identity import typed_classes
 from harness.data.new_rows import NewRows
 from harness.models import scores
 from harness.models.outline import Outline
@@ -42,14 +43,6 @@ class Predicted:
             by_list = pd.Series(self.values[:, -1]).groupby(lists)
             columns["rank"] = by_list.rank(method="first", ascending=False).to_numpy(int)
         if lists is None or self.threshold is not None:
-            labels = _typed(classes) if typed else np.array(classes, dtype=object)
+            labels = typed_classes(classes) if typed else np.array(classes, dtype=object)
             columns["label"] = labels[scores.called(self.values, self.threshold)]
         return columns
-
-
-def _typed(classes: tuple[str, ...]) -> np.ndarray:
-    """The classes as booleans or whole numbers, if all are such, and else as text."""
-    if set(classes) == {"False", "True"}:
-        return np.array(classes) == "True"
-    whole = all(name.removeprefix("-").isdecimal() and len(name) < 19 and str(int(name)) == name for name in classes)
-    return np.array(classes, dtype=int if whole else object)
