@@ -102,10 +102,11 @@ def test_rows_that_a_file_has_twice_or_lacks():
         (NATIVE + NATIVE.splitlines()[1].replace("-0.5", "-0.1"), {}, "rows 1 and 7 give =best different scores"),
         (NATIVE.replace("1h8c_gp3", "small").replace("1h8c", "large"), {}, "--constraint NAME"),
         (NATIVE.replace("-0.25,neg_logloss", "0.9,auc"), {}, "wine: Its rows have different metrics"),
+        (NATIVE.replace("-0.25,neg_logloss", "90,auc"), {}, "an AUC from 0 to 1"),
         (NATIVE, {"budget": 60}, r"states its own budget \(3600\)"),
         (NATIVE, {"cores": 0}, "--cores must be"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_file_that_cannot_be_trusted_is_refused(text, options, named):
     with pytest.raises(UserError, match=named):

@@ -19,7 +19,9 @@ _THEIR_NAMES = {own: theirs for theirs, own in amlb.METRICS.items()}
 
 def render(run: StoredRun) -> str:
     """One row per job, but for those that were disturbed before they had a score, which are as good as not run."""
-    rows = [_row(run, job) for job in run.jobs if job.status != Status.DISTURBED]
+    places = {name: place for place, name in enumerate(run.meta.datasets)}
+    jobs = sorted(run.jobs, key=lambda job: places[job.dataset])
+    rows = [_row(run, job) for job in jobs if job.status != Status.DISTURBED]
     metrics = sorted(_THEIR_NAMES[name] for name in run.meta.metrics if name in _THEIR_NAMES)
     return to_csv(pd.DataFrame(rows, columns=[*_COLUMNS, *metrics, "constant_result", "processor"]))
 

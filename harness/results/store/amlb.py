@@ -63,6 +63,8 @@ def _result(cells: Cells, score: str, error: str, fit: str, predict: str) -> Res
     if math.isfinite(value := natural(score)) and not cells.flag("failed"):
         if not metric:
             raise cells.wrong("metric", "the score's metric")
+        if metric == "auc" and not 0 <= value <= 1:
+            raise cells.wrong(score, "an AUC from 0 to 1")
         others = {own: cells.number(column) for column, own in METRICS.items() if column in cells.values}
         scores = {own: one for own, one in others.items() if math.isfinite(one)} | {metric: value}
     if not scores or told.startswith(f"{Status.IMPUTED}: "):

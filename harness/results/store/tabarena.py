@@ -95,8 +95,8 @@ def read(table: Table) -> Publication:
 def _result(cells: Cells) -> Result:
     if not (metric := _METRICS.get(cells.text("metric").casefold())):
         raise cells.wrong("metric", "roc_auc, log_loss or rmse")
-    if (error := cells.number("metric_error")) < 0:
-        raise cells.wrong("metric_error", "0 or more")
+    if (error := cells.number("metric_error")) < 0 or (metric == "auc" and error > 1):
+        raise cells.wrong("metric_error", "0 or more, and for AUC at most 1")
     status, message = Status.OK, ""
     if not math.isfinite(error):
         status, message = Status.ERROR, "the file has no score"
