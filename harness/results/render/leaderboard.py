@@ -16,7 +16,6 @@ from harness.results.render import amlb, answer, formats, notes, overview, summa
 from harness.results.render.figures import digits, interval, listed, open_verdicts, remedy
 from harness.results.render.formats import Section
 from harness.results.render.notes import PROVISIONAL, UNWEIGHTED
-from harness.results.render.notes import UNSEEN as UNSEEN
 from harness.results.store.folder import StoredRun
 from harness.results.store.schema import Status
 from harness.scoring.statistics import Estimate
