@@ -80,7 +80,7 @@ class Copies(contextlib.ExitStack):
         if (path := server.folder / name).is_file():
             return path
         if offline():
-            raise Unavailable("It has not been downloaded yet. Unset HARNESS_OFFLINE, and `fetch` or run it once.")
+            raise Unavailable("It has not been downloaded yet. Unset HARNESS_OFFLINE, and fetch or run it once.")
         if server.unanswered >= _OUTAGE:
             raise NoAnswer("It was not asked for, as the server does not answer.")
         if not self._connected:

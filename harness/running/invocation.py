@@ -41,6 +41,8 @@ class Invocation:
     @classmethod
     def of(cls, run: StoredRun) -> "Invocation":
         """A run's invocation. A fresh clone has only the recorded command, which lacks secrets and absolute paths."""
+        if not run.is_plain:
+            raise CannotTell(f"{run.name} was imported or joined, so no command can repeat it.")
         words = shlex.split(run.meta.command)[4:]
         recorded = {name.removeprefix("--"): value for name, value in zip(words[::2], words[1::2], strict=False)}
         found = cls(recorded)
