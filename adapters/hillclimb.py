@@ -9,15 +9,11 @@ import pandas as pd
 from harness import Adapter, Context
 from harness.adapters.c50 import C50
 from harness.adapters.rda import RDA
-from harness.toolkit.blending import hill_climb
+from harness.adapters.support.published_ensemble import PublishedEnsemble
 from harness.toolkit.contexts import portion
-from harness.toolkit.ensemble import Ensemble
 from harness.toolkit.estimator import SklearnAdapter
 from harness.toolkit.imputation import TreeImputer
 from harness.toolkit.joint_ensemble import JointEnsemble
-
-PUBLISHED_RDA = {"pooling": 0.958, "gamma": 0.00312}
-PUBLISHED_C50 = {"trials": 25, "min_cases": 7, "confidence": 0.262, "winnow": False}
 
 
 class HillClimb(Adapter):
@@ -42,7 +38,7 @@ class HillClimb(Adapter):
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         options = self.objective, self.steps
-        self.ensemble = _Published(*options) if self.published else JointEnsemble(self.members(), *options)
+        self.ensemble = PublishedEnsemble(*options) if self.published else JointEnsemble(self.members(), *options)
         self.imputer = TreeImputer().fit(X, portion(context, 0.1))
         self.ensemble.fit(self.imputer.transform(X), y, context)
 
@@ -51,15 +47,3 @@ class HillClimb(Adapter):
 
     def describe(self) -> Mapping[str, Any]:
         return {**self.ensemble.describe(), "imputed_columns": len(self.imputer.trees) + len(self.imputer.flags)}
-
-
-class _Published(Ensemble):
-    def __init__(self, objective: str | None, steps: int) -> None:
-        self.objective = objective
-        self.steps = steps
-
-    def members(self) -> Mapping[str, SklearnAdapter]:
-        return {"rda": RDA(**PUBLISHED_RDA), "c50": C50(**PUBLISHED_C50)}
-
-    def weigh(self, held: np.ndarray, y: np.ndarray, context: Context) -> np.ndarray:
-        return hill_climb(held, y, context.metric, self.steps, context.weights)
