@@ -45,9 +45,7 @@ def predictions(
     adapters: Annotated[str, Parameter(name=_ADAPTERS, help="only these (all)", metavar="NAMES")] = "",
 ) -> None:
     """Write every test prediction of a run, with its row's number, ids and truth."""
-    import pandas as pd
-
-    from harness.results.predictions import pieces
+    from harness.results.predictions import frames
     from harness.tables import writing
 
     path = Path(output).expanduser() if output else None
@@ -55,10 +53,6 @@ def predictions(
         writing.check_output(path)
     found = api.load_run(run or None)
     notice(f"Run: {found.folder}")
-    # Arrow's own types are the same in every piece, even in one where a column is empty.
-    frames = (
-        piece.to_pandas(types_mapper=pd.ArrowDtype) for piece in pieces(found, datasets or None, adapters or None)
-    )
-    rows = writing.write(frames, path)
+    rows = writing.write(frames(found, datasets or None, adapters or None), path)
     if path:
         notice(f"Wrote {counted(rows, 'prediction')} to {path}")

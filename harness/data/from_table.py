@@ -59,7 +59,7 @@ def with_options(name: str, dataset: Dataset, options: TableOptions, screen: boo
     with naming(name):
         if isinstance(options.test, str | Path | pd.DataFrame):
             raise UserError("--test is for tables. A dataset that is defined in code takes Dataset(test=(X, y)).")
-        test = dataset.test if options.test is None else options.test
+        test: Any = dataset.test if options.test is None else options.test
         test = Dataset(*test) if isinstance(test, tuple | list) and len(test) == 2 else test
         tables = [RawTable(one.X) for one in (dataset, test) if isinstance(one, Dataset)]
         if isinstance(test, Dataset):

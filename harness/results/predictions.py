@@ -1,7 +1,6 @@
 """A run's test predictions as one table, with the number and the ids of each row."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from harness.data.identity import typed_classes
 from harness.errors import UserError
 from harness.results.store.folder import StoredRun
 from harness.results.store.row_folder import RowFolder
@@ -37,6 +37,15 @@ def table(run: StoredRun, datasets: Names | None = None, adapters: Names | None 
     """All of `pieces` in one frame."""
     # As floats, long ids with gaps would run together.
     return pa.concat_tables(pieces(run, datasets, adapters)).to_pandas(integer_object_nulls=True)
+
+
+def frames(run: StoredRun, datasets: Names | None = None, adapters: Names | None = None) -> Iterator[pd.DataFrame]:
+    """The `pieces` for a writer. A column has the same dtype in each, even in one where it has gaps or is empty."""
+
+    def dtype(kind: pa.DataType) -> pd.ArrowDtype | None:
+        return None if pa.types.is_floating(kind) else pd.ArrowDtype(kind)
+
+    return (piece.to_pandas(types_mapper=dtype) for piece in pieces(run, datasets, adapters))
 
 
 def pieces(run: StoredRun, datasets: Names | None = None, adapters: Names | None = None) -> Iterator[pa.Table]:
@@ -99,26 +108,18 @@ def _check(run: StoredRun, dataset: _Dataset) -> None:
                 f"The predictions of {job.adapter} on {job.dataset} are not in {folder.run}, and git does not keep "
                 "them. Repeat the run's command to make them again."
             )
-        if not has_rows or np.shape(dataset.rows.tested(job.repeat)) != predicted[0].shape:
+        tested = dataset.rows.tested(job.repeat) if has_rows else None
+        if tested is None or tested.shape != predicted[0].shape:
             raise UserError(
                 f"{folder.run} does not say which rows of {job.dataset} were tested: an earlier release made it, or "
                 "files under its jobs folder are gone or damaged. Repeat the run's command, which records them."
             )
 
 
-def _classes(info: DatasetInfo) -> pa.Array:
-    """The classes as they were spelt: whole numbers and truth values as such, and all others as text."""
-    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in info.classes):
-        return pa.array(map(int, info.classes))
-    if set(info.classes) == {"False", "True"}:
-        return pa.array([name == "True" for name in info.classes])
-    return pa.array(info.classes)
-
-
 def _own_columns(info: DatasetInfo) -> dict[str, pa.DataType]:
     number = pa.float64()
     if info.classes:
-        label = _classes(info).type
+        label = pa.array(typed_classes(info.classes)).type
         predicted = {"truth": label, "label": label} | {f"probability_{name}": number for name in info.classes}
     else:
         predicted = {"truth": number, "prediction": number}
@@ -165,7 +166,7 @@ def _predicted(info: DatasetInfo, y: np.ndarray, predictions: np.ndarray) -> dic
     predictions = np.asarray(predictions, dtype=float)
     if not info.classes:
         return {"truth": pa.array(y), "prediction": pa.array(predictions), "loss": pa.array(abs(predictions - y))}
-    classes = _classes(info)
+    classes = pa.array(typed_classes(info.classes))
     return {
         "truth": classes.take(y),
         "label": classes.take(predictions.argmax(axis=1)),
@@ -178,5 +179,5 @@ def _as_type(values: pa.Array, kind: pa.DataType) -> pa.Array:
         return values
     if values.null_count == len(values):
         return pa.nulls(len(values), kind)
-    # Arrow's own cast would respell True, and refuse lists.
+    # Arrow's own cast would respell True and dates.
     return pa.array([None if value is None else spell(value) for value in values.to_pylist()], kind)

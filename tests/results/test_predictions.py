@@ -3,6 +3,7 @@
 import io
 import shutil
 from pathlib import Path
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ import harness
 from harness import Dataset
 from harness.data import sources
 from harness.results import predictions
+from harness.results.store.row_folder import RowFolder
 from harness.tables.options import TableOptions
 
 LONG = 2**60
@@ -87,6 +89,9 @@ def test_datasets_of_different_kinds_share_one_table(project, main, monkeypatch)
     assert numbers["truth"].tolist() == (rows["a"] * 3).tolist()
     assert numbers["loss"].tolist() == (numbers["truth"] - numbers["prediction"]).abs().tolist()
 
+    printed = pd.read_csv(io.StringIO(main("predictions", "--datasets", "classes")[1]), dtype={"key": "Int64"})
+    assert printed.sort_values("row")["key"].tolist() == rows["key"].tolist()
+
     monkeypatch.setattr(predictions, "_CELLS", 100)
     assert max(map(len, predictions.pieces(result))) < 10
     assert main("predictions", "--output", "all.parquet")[0] == 0
@@ -113,6 +118,13 @@ def test_a_frames_named_index_and_groups_are_ids():
     task = task_of(rows, target="label", group="ward")
     assert task.row_numbers.tolist() == list(range(100))
     assert task.id_values.equals(rows[["ward"]].reset_index())
+
+
+def test_ids_of_any_type_can_be_kept(tmp_path):
+    columns = {"mixed": [1, "x"], "bins": pd.cut([1, 3], [0, 2, 4]), "lists": [[1], None], "uuid": [UUID(int=1), None]}
+    folder = RowFolder(tmp_path, ())
+    folder.write_rows(np.arange(2), pd.DataFrame(columns | {"kind": pd.Categorical([7, 8])}))
+    assert list(folder.rows().to_pylist()[0].values()) == [0, "1", "(0, 2]", "[1]", str(UUID(int=1)), 7]
 
 
 def test_a_run_of_format_1_says_that_it_has_no_row_numbers(main):

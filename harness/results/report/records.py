@@ -93,7 +93,7 @@ def gaps(run: StoredRun, datasets: Collection[str]) -> Iterator[str]:
     if absent := sum(folder.description() is None or (job.ok and not folder.predicted()) for job, folder in ran):
         yield (
             f"The files of {absent} of {counted(len(ran), 'job')} are missing or damaged. Git does not keep them. "
-            "Their curves, tuning trials, model details and logs are left out. The scores are complete."
+            "Their curves, thresholds, tuning trials, model details and logs are left out. The scores are complete."
         )
 
 

@@ -70,10 +70,11 @@ class RowFolder:
 
 
 def _as_arrow(column: pd.Series) -> pa.Array:
-    """The column in its own type, or as text if its values have no one type."""
-    try:
+    """The column in its own type, or as text if its values have no one type that every reader knows."""
+    with contextlib.suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
         values = pa.array(column, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError, ValueError):
-        texts = column.astype(object).map(lambda value: spell(value).encode(errors="replace"), na_action="ignore")
-        return pa.array(texts, pa.large_string(), from_pandas=True)
-    return values.cast(values.type.value_type) if pa.types.is_dictionary(values.type) else values
+        kind = values.type.value_type if pa.types.is_dictionary(values.type) else values.type
+        if not pa.types.is_nested(kind) and not isinstance(kind, pa.BaseExtensionType):
+            return values.cast(kind)
+    texts = column.astype(object).map(lambda value: spell(value).encode(errors="replace"), na_action="ignore")
+    return pa.array(texts.astype(object), pa.large_string(), from_pandas=True)
