@@ -47,7 +47,8 @@ class LightAutoml(Adapter):
             cpu_limit=context.cores,
             memory_limit=context.memory_mb / 1024,
             random_state=context.seed,
-            reader_params={"cv": folds},
+            # The reader's worker processes would each import PyTorch, within the budget.
+            reader_params={"cv": folds, "n_jobs": 1},
         )
         self.automl.fit_predict(table, roles, valid_data=later, verbose=2)
 
