@@ -37,8 +37,6 @@ class TaskCard(Struct):
     kind: str
     #: Without the target, and without those that OpenML marks as row ids or to ignore.
     columns: int
-    #: None unless they were asked for, and the server knew them.
-    rows: int | None = None
 
 
 @contextlib.contextmanager
@@ -94,23 +92,29 @@ def suite_tasks(number: int) -> list[int]:
     return list(dict.fromkeys(openml.study.get_suite(number).tasks or []))
 
 
-def task_card(number: int, count_rows: bool) -> TaskCard:
+def task_card(number: int) -> TaskCard:
     import openml
 
     task = openml.tasks.get_task(number)
     if not isinstance(task, openml.OpenMLRegressionTask) and type(task) is not openml.OpenMLClassificationTask:
         raise Unavailable(f"Its type is {task.task_type}, and neither classification nor regression.")
-    dataset, rows = task.get_dataset(), None
+    dataset = task.get_dataset()
     labels = getattr(task, "class_labels", None) or ()
     kind = "binary" if len(labels) == 2 else "multiclass"
     left_out = {task.target_name, dataset.row_id_attribute, *(dataset.ignore_attribute or ())}
     columns = sum(feature.name not in left_out for feature in dataset.features.values())
-    if count_rows:
-        with contextlib.suppress(openml.exceptions.OpenMLServerError, TypeError, KeyError, ValueError):
-            rows = int(dataset.qualities["NumberOfInstances"])
-            check_shape(rows, columns)
     kind = "regression" if isinstance(task, openml.OpenMLRegressionTask) else kind
-    return TaskCard(task.dataset_id, dataset.name, task.target_name, kind, columns, rows)
+    return TaskCard(task.dataset_id, dataset.name, task.target_name, kind, columns)
+
+
+def stated_rows(dataset: int) -> int | None:
+    """The number of a dataset's rows, if the server knows it."""
+    import openml
+
+    try:
+        return int(openml.datasets.get_dataset(dataset).qualities["NumberOfInstances"])
+    except (openml.exceptions.OpenMLServerError, TypeError, KeyError, ValueError):
+        return None
 
 
 def table(number: int) -> pd.DataFrame:

@@ -56,9 +56,16 @@ class Copies(contextlib.ExitStack):
         path = self._have(f"suites/{number}.json", lambda: msgspec.json.encode(openml_client.suite_tasks(number)))
         return _read(path, lambda: msgspec.json.decode(path.read_bytes(), type=list[int]))
 
-    def card(self, task: int, count_rows: bool) -> TaskCard:
-        path = self._have(f"tasks/{task}.json", lambda: msgspec.json.encode(openml_client.task_card(task, count_rows)))
+    def card(self, task: int) -> TaskCard:
+        path = self._have(f"tasks/{task}.json", lambda: msgspec.json.encode(openml_client.task_card(task)))
         return _read(path, lambda: msgspec.json.decode(path.read_bytes(), type=TaskCard))
+
+    def stated_rows(self, dataset: int) -> int | None:
+        """The number of rows of a table that is not here yet, if the server knows it."""
+        if (self._server.folder / f"{dataset}.parquet").is_file():
+            return None
+        path = self._have(f"rows/{dataset}.json", lambda: msgspec.json.encode(openml_client.stated_rows(dataset)))
+        return _read(path, lambda: msgspec.json.decode(path.read_bytes(), type=int | None))
 
     def table(self, dataset: int) -> tuple[pd.DataFrame, str, str | None]:
         """A dataset's table, its name and its default target."""

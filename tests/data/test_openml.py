@@ -115,6 +115,19 @@ def test_a_fetched_suite_runs_offline_and_filters_spare_downloads(openml, main, 
     assert [one.rows for one in planned("openml:suite/9:min_rows=100").datasets.values()] == [120]
 
 
+def test_a_filter_on_rows_spares_downloads_after_another_filter_too(openml):
+    harness.fetch("openml:suite/9:task=regression")
+    openml.requests.clear()
+    harness.fetch("openml:suite/9:task=classification,max_rows=100")
+    assert [path for path in openml.requests if path.endswith(".arff")] == ["/11.arff"]
+
+
+def test_a_filter_on_rows_works_where_the_server_does_not_know_them(openml):
+    for path in [path for path in openml.pages if "qualities" in path]:
+        del openml.pages[path]
+    assert [one.rows for one in planned("openml:suite/9:min_rows=100").datasets.values()] == [120]
+
+
 def test_a_task_that_cannot_be_had_is_named_and_left_for_the_next_command(openml, main, project):
     whole, openml.pages["/splits/2"] = openml.pages["/splits/2"], (503, b"down")
     command = ["run", "--datasets=openml:suite/9:max_rows=60", "--adapters=constant", "--repeats=1", "--out=a"]

@@ -17,6 +17,7 @@ from harness.data.openml_client import TaskCard
 from harness.data.openml_copies import Copies, Server
 from harness.data.sources.source import Source
 from harness.data.task import Task
+from harness.data.task_kinds import CONVENTIONAL_METRICS, KINDS
 from harness.errors import UserError, naming, unknown
 from harness.options import flag
 from harness.tables.options import TableOptions
@@ -24,9 +25,6 @@ from harness.tables.reading import RawTable
 
 #: The suites that have a name. AMLB has one for classes and one for numbers.
 NAMED_SUITES = {"amlb": (271, 269), "tabarena": (457,)}
-#: The metric that AMLB and TabArena rank each kind of task by.
-_METRICS = {"binary": "auc", "multiclass": "logloss", "regression": "rmse"}
-_KINDS = {**{kind: {kind} for kind in _METRICS}, "classification": {"binary", "multiclass"}}
 
 
 @dataclass(frozen=True)
@@ -45,8 +43,8 @@ class TaskFilter:
         for name, value in given.items():
             if name not in known:
                 raise unknown("filter", name, known)
-            if name == "task" and str(value) not in _KINDS:
-                raise unknown("kind of task", str(value), _KINDS)
+            if name == "task" and str(value) not in KINDS:
+                raise unknown("kind of task", str(value), KINDS)
             if name != "task" and type(value) not in (int, float):
                 raise UserError(f"The filter {name} takes a number, not {value!r}.")
         return cls(**given)
@@ -58,7 +56,7 @@ class TaskFilter:
     def takes(self, card: TaskCard, rows: int | None) -> bool:
         """Whether the task passes, as far as is known of it."""
         return (
-            (self.task is None or card.kind in _KINDS[self.task])
+            (self.task is None or card.kind in KINDS[self.task])
             and self.min_columns <= card.columns <= self.max_columns
             and (rows is None or self.min_rows <= rows <= self.max_rows)
         )
@@ -127,7 +125,7 @@ class OpenMLTask(Source):
             frame.drop(columns=card.target),
             frame[card.target],
             task="regression" if card.kind == "regression" else "classification",
-            metric=_METRICS[card.kind],
+            metric=CONVENTIONAL_METRICS[card.kind],
             # Published scores come from frameworks that saw repeated rows as separate ones.
             copies=np.arange(len(frame)),
             folds=folds[:, 0],
@@ -147,8 +145,10 @@ class OpenMLTask(Source):
         number = _number(self.given, "openml:task/")
         assert number
         with naming(self.given), Copies(self.server) as copies:
-            card = copies.card(number, self.wanted.needs_rows)
-            if not self.wanted.takes(card, card.rows):
+            card = copies.card(number)
+            if not self.wanted.takes(card, None):
+                return None
+            if self.wanted.needs_rows and not self.wanted.takes(card, copies.stated_rows(card.dataset)):
                 return None
             frame = copies.table(card.dataset)[0]
             if card.target not in frame:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.data.task_kinds import CONVENTIONAL_METRICS
 from harness.errors import UserError
 from harness.results.store.schema import Status
 from harness.tables import reading
@@ -15,7 +16,6 @@ from harness.tables.options import TableOptions
 from harness.tables.writing import unguard
 
 _EMPTY = ("", "nan", "na", "n/a", "none", "null", "<na>")
-_TASKS = ("binary", "multiclass", "regression")
 #: More splits than any published task has. It keeps a wrong column from making millions of them.
 _MOST_SPLITS = 1000
 
@@ -109,7 +109,7 @@ class Cells:
         return text in ("1", "1.0", "true", "yes")
 
     def task(self, column: str) -> str:
-        if (text := self.text(column).casefold()) not in ("", *_TASKS):
+        if (text := self.text(column).casefold()) not in ("", *CONVENTIONAL_METRICS):
             raise self.wrong(column, "binary, multiclass or regression")
         return text
 
@@ -155,6 +155,5 @@ def failure(text: str) -> tuple[Status, str]:
     message = exception[0] if exception else "the file has no score"
     if re.search(r"TimeoutError|Interrupting thread", text):
         return Status.TIMEOUT, message
-    return Status.MEMORY if re.search(
-        r"(?i)MemoryError|unable to allocate|out of memory", text
-    ) else Status.ERROR, message
+    is_memory = re.search(r"(?i)MemoryError|unable to allocate|out of memory", text)
+    return Status.MEMORY if is_memory else Status.ERROR, message

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 
 from msgspec.structs import replace
 
+from harness.data.task_kinds import CONVENTIONAL_METRICS
 from harness.errors import UserError, naming
 from harness.fingerprint import fingerprint
 from harness.results.store import amlb
@@ -16,7 +17,6 @@ from harness.scoring.metric import NUMBERS, Metric
 
 #: The names under which AMLB and the harness run a predictor that ignores the features.
 _CONSTANTS = ("constantpredictor", "constant")
-_CONVENTIONAL = {"binary": "auc", "multiclass": "logloss", "regression": "rmse"}
 
 
 def named(results: list[Result]) -> list[Result]:
@@ -38,7 +38,7 @@ def describe(results: list[Result], publication: Publication, content: str) -> d
     for one in results:
         by_dataset[one.dataset].append(one)
     names = {name for one in results for name in (one.metric, *one.scores)}
-    known = {name: _built_in(name) for name in {*names, *_CONVENTIONAL.values()}}
+    known = {name: _built_in(name) for name in {*names, *CONVENTIONAL_METRICS.values()}}
     described = {}
     for name, own in by_dataset.items():
         with naming(name):
@@ -63,7 +63,7 @@ def _dataset(
     asked = [name for name, _ in Counter(one.metric for one in scored or results if one.metric).most_common()]
     if not asked and not task:
         raise UserError("No row says its metric or its kind of task.")
-    asked = asked or [_CONVENTIONAL[task]]
+    asked = asked or [CONVENTIONAL_METRICS[task]]
     names = [name for name in scored[0].scores if all(name in one.scores for one in scored)] if scored else asked[:1]
     if not (main := next((name for name in asked if name in names), "")):
         raise UserError(f"Its rows have different metrics: {', '.join(asked)}. Import each as a run of its own.")

@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from harness.data.task_kinds import KINDS
 from harness.errors import UserError, unknown
 from harness.results.store import joining
 from harness.results.store.folder import StoredRun
 
 #: Names in a list, or in one text with commas.
 Names = str | Iterable[str]
-_KINDS = {"classification": ("binary", "multiclass")} | {one: (one,) for one in ("binary", "multiclass", "regression")}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Selection:
         run = self._at_budgets(run) if self.budget not in (None, "") else run
         datasets = set(chosen("dataset", self.dataset, run.meta.datasets))
         if self.task:
-            kinds = [kind for name in chosen("kind of task", self.task, _KINDS) for kind in _KINDS[name]]
+            kinds = [kind for name in chosen("kind of task", self.task, KINDS) for kind in KINDS[name]]
             datasets = {name for name in datasets if run.meta.datasets[name].task in kinds}
         adapters = set(chosen("adapter", self.adapters, run.meta.adapters))
         adapters -= set(chosen("adapter", self.without, run.meta.adapters) if self.without else ())
