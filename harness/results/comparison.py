@@ -30,6 +30,9 @@ class Comparison:
             (before, _), (after, metric) = (rescoring.ranked_by(run, metric) for run in (before, after))
         self.before, self.after, self.margin = Run.of(before), Run.of(after), margin
         self._rows = compared_rows(before, after, metric, margin)
+        if not (before.is_plain and after.is_plain) and {row.verdict for row in self._rows} <= {"added", "removed"}:
+            together = command("leaderboard", *(part.folder for run in (before, after) for part in run.parts))
+            raise CannotTell(f"No adapter has one dataset and budget in both runs. To rank them together: {together}")
         #: One row per dataset, adapter and budget, with the fields of `ComparedRow`.
         self.rows = pd.DataFrame([asdict(row) | {"gap": str(row.gap)} for row in self._rows])
         self.rows = self.rows.round(max(6, *(self._digits(row) + 2 for row in self._rows)))

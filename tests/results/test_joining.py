@@ -86,6 +86,31 @@ def test_an_own_adapter_stands_among_published_ones_with_a_label_and_no_verdict(
     assert set(run.summary(budget=[30, 14400])["budget"]) == {30, 14400}
 
 
+def test_published_rows_that_are_cut_to_two_folds_keep_the_spread_of_all_ten():
+    amlb, mine = published(), made("mine", {"mine": 0.7}, ["credit"], repeats=2, openml_task=1)
+    views = (
+        run.standings(dataset="credit", budget=budgets)
+        for run, budgets in ((amlb, 3600), (harness.load_run(mine, amlb), [30, 3600]))
+    )
+    ten, two = (view.set_index("adapter").loc["flaml", ["auc_ci", "difference_ci"]].astype(float) for view in views)
+    assert two.tolist() == pytest.approx(list(ten * ((1 / 2 + 1 / 9) / (1 / 10 + 1 / 9)) ** 0.5), rel=0.02)
+
+
+def test_a_comparison_with_an_import_tells_only_of_what_its_file_states():
+    amlb = published()
+    mine = made("mine", {"flaml": 0.7}, ["credit"], budgets=[3600.0], cores=8, openml_task=1)
+    assert harness.compare(amlb, mine).differences[1:] == ["flaml: processor unstated → Z80."]
+    with pytest.raises(harness.errors.CannotTell, match="leaderboard amlb other"):
+        harness.compare(amlb, made("other", {"other": 0.7}, ["credit"], openml_task=1))
+
+
+def test_a_task_is_not_called_missing_once_another_run_of_its_adapters_has_it():
+    first = made("first", {"a": 0.8})
+    first.meta.unavailable = {"openml:task/1": "The server is down."}
+    for run, is_missing in ((made("later", {"a": 0.8}, ["e"], openml_task=1), False), (published(), True)):
+        assert ("task/1" in harness.load_run(first, run).leaderboard()) == is_missing
+
+
 @pytest.mark.parametrize("other", [{"budgets": [60.0]}, {"cores": 2}, {"processor": "6502"}], ids=str)
 def test_adapters_that_were_run_one_at_a_time_are_judged_only_on_equal_terms(other):
     runs = [made("a", {"a": 0.8}), made("b", {"b": 0.6}), made("c", {"c": 0.9}, **other)]

@@ -45,6 +45,10 @@ def _stated(run: StoredRun) -> dict[str, str]:
 
 def _adapter_changes(a: StoredRun, old: str, b: StoredRun, new: str) -> Iterator[str]:
     before, after = a.meta.adapters[old], b.meta.adapters[new]
+    if _is_imported(a, old) or _is_imported(b, new):
+        # A file has no code and no packages, and their absence is no change.
+        yield from _changes(_published_facts(a, old), _published_facts(b, new))
+        return
     yield from (f"parameter {line}" for line in _changes(before.parameters, after.parameters))
     yield from (f"build of {line}" for line in _changes(before.builds, after.builds))
     sides = (a, a.jobs_of(old)), (b, b.jobs_of(new))
@@ -58,6 +62,17 @@ def _adapter_changes(a: StoredRun, old: str, b: StoredRun, new: str) -> Iterator
     finished = all(any(job.ok for job in jobs) for _, jobs in sides)
     names = sorted(then.keys() | now.keys() if finished else then.keys() & now.keys())
     yield from _changes(*({name: " and ".join(side.get(name, ["none"])) for name in names} for side in (then, now)))
+
+
+def _is_imported(run: StoredRun, adapter: str) -> bool:
+    return any(row.terms.source for (_, _, name), row in run.rows.items() if name == adapter)
+
+
+def _published_facts(run: StoredRun, adapter: str) -> dict[str, str]:
+    """As much of what an adapter ran with as a published file can state."""
+    seen = run.versions(run.jobs_of(adapter))
+    keys = {"processor": "processor", "version": run.meta.adapters[adapter].package or ""}
+    return {fact: " and ".join(seen.get(key, ["unstated"])) for fact, key in keys.items()}
 
 
 def _edited(before: list[dict[str, str]], after: list[dict[str, str]]) -> list[str]:

@@ -52,6 +52,13 @@ def with_worst_as_constant(info: DatasetInfo, rows: Iterable[Mapping[int, JobRow
     return structs.replace(info, splits=splits)
 
 
+def with_spread_of(own: Estimate, wider: Estimate) -> Estimate:
+    """The mean over a few splits, with the variance that more splits show. Two splits alone tell next to nothing."""
+    if not 0 < own.repeats < wider.repeats:
+        return own
+    return replace(wider, mean=own.mean, repeats=own.repeats, scales=np.sqrt([wider.variance_with(own.repeats)]))
+
+
 def known_mean(values: np.ndarray) -> np.ndarray:
     """The mean over the last axis of all but NaN, or 0 if that is all."""
     return np.nansum(values, axis=-1) / np.maximum((~np.isnan(values)).sum(axis=-1), 1)

@@ -25,6 +25,8 @@ class Standing:
     rank: float = math.nan
     #: With `--settle`, why it got no further repeats.
     stopped: str = ""
+    #: An imported row on all the splits that its file has, if those are more than the board's.
+    uncut: "Standing | None" = None
 
     @cached_property
     def values(self) -> dict[str, np.ndarray]:
@@ -33,10 +35,12 @@ class Standing:
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
         """Each metric's mean. A perfect score may be off by a row's worth."""
-        return {
+        own = {
             metric: estimate(sample, self.design, 1 / self.design.rows if evidence.is_perfect(sample) else 0.0)
             for metric, sample in self.samples.items()
         }
+        wider = self.uncut.estimates if self.uncut else own
+        return {metric: evidence.with_spread_of(own[metric], wider[metric]) for metric in own}
 
     @property
     def failed(self) -> list[JobRow]:

@@ -98,7 +98,10 @@ class Board:
         return Standing("", [], evidence.samples(self.info.metrics, scored), self.design)
 
     def difference(self, row: Standing, other: Standing) -> Estimate:
-        return evidence.difference(row.samples, other.samples, self.metric, self.info, self.design)
+        own = evidence.difference(row.samples, other.samples, self.metric, self.info, self.design)
+        if row.uncut and other.uncut:
+            return evidence.with_spread_of(own, self.difference(row.uncut, other.uncut))
+        return own
 
     def margin_between(self, *rows: Standing) -> float:
         """The difference in the main metric that is too small to matter."""
@@ -240,7 +243,9 @@ def board(
     for adapter, own in ranked.items():
         row = empty.stand_in([_scored(own.get(repeat), info) for repeat in repeats])
         shared, stopped = [own[one] for one in repeats if one in own], stops[adapter].reason if adapter in stops else ""
-        rows.append(replace(row, adapter=adapter, jobs=shared, stopped=stopped))
+        is_cut = len(own) > len(repeats) and adapter in terms and terms[adapter].source
+        uncut = empty.stand_in([_scored(own.get(repeat), info) for repeat in reached]) if is_cut else None
+        rows.append(replace(row, adapter=adapter, jobs=shared, stopped=stopped, uncut=uncut))
     # Rows with different splits can be ranked only by their differences from one that has them all.
     whole = [row.values[info.metric] for row in rows if len(row.jobs) == len(repeats)]
     best = max(whole, key=lambda values: info.main.direction * np.nanmean(values))

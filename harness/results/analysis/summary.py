@@ -242,6 +242,10 @@ def _other_rows(boards: list[Board], fields: list[list[Standing]], errors: list[
         widths[np.isnan(widths)] = board.leader.estimates[board.metric].half_width
         if np.isnan(widths).any():
             return None
+        if board.leader.uncut:
+            # A row with few splits has a vague difference, but that varies no more than its two scores together.
+            alone = np.array([one.estimates[board.metric].half_width for one in field])
+            widths = np.fmin(widths, alone + board.leader.estimates[board.metric].half_width)
         shifts = random.normal(size=(_DRAWS, len(field), 1)) * widths[:, None] / -special.ndtri(ALPHA / 2)
         outcomes.append(_outcome(np.maximum(own + shifts, 0 if np.nanmin(own) >= 0 else -np.inf)))
     return _Outcome(*map(sum, zip(*outcomes, strict=True)))  # type: ignore[arg-type]

@@ -74,7 +74,7 @@ def _others(places: dict[str, tuple[int, str]], rows: int, labels: dict[str, str
     for name, (place, figure) in list(places.items())[:_TOLD]:
         yield f"{name} ({labels[name]}) is in place {place} of {rows}, with {figure}."
     if places:
-        yield f"On other terms, and so without a verdict: {counted(len(places), 'row')}."
+        yield f"No verdict for {counted(len(places), 'row')}, as the budget or the hardware differs."
 
 
 def _overall(summary: Summary, baselines: set[str], without_simulations: bool) -> Iterator[str]:

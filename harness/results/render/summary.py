@@ -118,7 +118,7 @@ def _marked(summary: Summary) -> Iterator[str]:
             yield from (f"§ {adapter} {what} {some(names)}{rule}" for adapter, names in marked.items())
         else:
             counts = ", ".join(f"{adapter} ({len(names)})" for adapter, names in marked.items())
-            yield f"§ Each of {counts} {what} that many datasets{rule}"
+            yield f"§ The number of datasets that each {what}: {counts}{rule}"
 
 
 def _left_out(run: StoredRun, summary: Summary, summaries: Sequence[Summary]) -> Iterator[str]:

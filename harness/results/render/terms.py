@@ -10,7 +10,7 @@ from harness.results.store.terms import Terms
 from harness.text import counted
 
 HEADING = "ran with"
-RULE = "Verdicts are given only among the most rows with one budget, number of cores and processor."
+RULE = "Only the largest group of rows with the same budget, cores and processor gets verdicts."
 #: What CSV and JSON have beyond their usual columns, for an imported or joined run.
 COLUMNS = ("table_budget", "cores", "processor", "run", "source")
 

@@ -172,6 +172,14 @@ def _entrants_of(
 def _common_info(parts: Mapping[str, StoredRun]) -> RunInfo:
     """A `run.json` for the join. What holds for one part alone is left empty, and the margin is the first run's."""
     infos = [part.meta for part in parts.values()]
+    # A task that one run could not get is not lacking if another run of its adapters got it.
+    got = {
+        (f"openml:task/{dataset.openml_task}", adapter)
+        for info in infos
+        for dataset in info.datasets.values()
+        for adapter in info.adapters
+        if not info.imported
+    }
     settings = replace(
         min(infos, key=lambda info: bool(info.imported)).settings,
         budget=sorted({budget for info in infos for budget in info.settings.budget}),
@@ -192,7 +200,12 @@ def _common_info(parts: Mapping[str, StoredRun]) -> RunInfo:
         datasets={},
         adapters={},
         provenance={key: one for info in infos for key, one in info.provenance.items()},
-        unavailable={task: why for info in infos for task, why in info.unavailable.items()},
+        unavailable={
+            task: why
+            for info in infos
+            for task, why in info.unavailable.items()
+            if any((task, adapter) not in got for adapter in info.adapters)
+        },
     )
 
 
