@@ -117,10 +117,12 @@ class H2O(Adapter):
 
     def _warm_up(self) -> None:
         """Java loads the Parquet reader and each learner on first use, which is an import by another name."""
-        self._upload(pd.DataFrame({"x": np.arange(60.0), "y": pd.Categorical(["a", "b"] * 30)}), "toy")
+        self._upload(pd.DataFrame({"x": np.arange(60.0), "y": pd.Categorical([*"aabb"] * 15)}), "toy")
         for learner in ["glm", "gbm"] if self.missing else ["glm", "gbm", "xgboost"]:
             settings = {} if learner == "glm" else {"ntrees": 2}
-            request = {"training_frame": "toy", "response_column": "y", "nfolds": 2, **settings}
+            # A random fold is now and then too small for GBM.
+            folds = {"nfolds": 2, "fold_assignment": "Modulo"}
+            request = {"training_frame": "toy", "response_column": "y", **folds, **settings}
             wait(h2o.api(f"POST /3/ModelBuilders/{learner}", data=request), lambda: False)
 
     def _upload_timeless(self, table: pd.DataFrame, rows: TrainingRows, context: Context) -> dict[str, str]:
