@@ -1,5 +1,6 @@
 """What each of the ad-image and news adapters is good at."""
 
+import inspect
 import json
 import runpy
 from pathlib import Path
@@ -18,6 +19,7 @@ from harness.adapters.learners.timed_elastic_net import TimedElasticNet
 from harness.adapters.random_forest import RandomForest
 from harness.data.preparing import prepare
 from harness.toolkit import tuning
+from harness.worker import loading
 
 
 @pytest.fixture
@@ -113,6 +115,10 @@ def test_hillclimb_leans_on_whichever_member_suits_the_table(auc):
     assert auc(banded, X, y) > 0.95
     assert oblique.ensemble.weights[0] > 0.5 > banded.ensemble.weights[0]
     assert banded.describe()["imputed_columns"] == 1
+
+
+def test_a_worker_finds_one_adapter_in_hillclimbs_file():
+    assert loading.build(inspect.getfile(HillClimb), {"published": True}).published
 
 
 def test_stack_passes_over_a_member_that_cannot_learn_the_table(auc):
