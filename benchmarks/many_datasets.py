@@ -22,13 +22,19 @@ from harness.results.store.row_folder import RowFolder
 SEED = "breast-cancer"
 
 
-def multiply(seed: StoredRun, folder: Path, count: int) -> None:
+def multiply(seed: StoredRun, folder: Path, count: int, draw: int = 0) -> None:
     """Saves a run with so many copies of the seed's dataset, on which ten adapters differ by chance."""
-    info, random = seed.meta.datasets[SEED], np.random.RandomState(0)
+    info, random = seed.meta.datasets[SEED], np.random.RandomState(draw)
     datasets = {f"dataset{number}": info for number in range(count)}
     adapters = {f"adapter{number}": seed.meta.adapters["logistic"] for number in range(10)}
     jobs = [
-        replace(job, dataset=dataset, adapter=adapter, scores=job.scores | {"auc": random.normal(0.8, 0.01)})
+        replace(
+            job,
+            dataset=dataset,
+            adapter=adapter,
+            job=f"{job.job}{draw or ''}",
+            scores=job.scores | {"auc": random.normal(0.8, 0.01)},
+        )
         for dataset in datasets
         for adapter in adapters
         for job in seed.jobs

@@ -5,7 +5,6 @@ python benchmarks/scale.py [jobs] [rows] [results] [contest]
 The last takes about twelve minutes, and runs only when it is named.
 """
 
-import copy
 import json
 import multiprocessing
 import os
@@ -20,7 +19,7 @@ from typing import Any
 
 import click_log
 import numpy as np
-import pandas as pd
+from many_datasets import multiply
 from overhead import FOREST, HARNESS, seconds
 
 import harness
@@ -55,18 +54,11 @@ def rows(folder: Path) -> None:
 
 def results(folder: Path) -> None:
     """One real job's row stands for 10,000: 100 datasets, 10 adapters and 10 repeats."""
-    seed = harness.run("breast-cancer", "constant", repeats=10, out=folder / "seed")
-    info = copy.deepcopy(seed.info)
-    info["datasets"] = {f"dataset{number}": info["datasets"]["breast-cancer"] for number in range(100)}
-    info["adapters"] = {f"adapter{number}": info["adapters"]["constant"] for number in range(10)}
-    names = pd.MultiIndex.from_product([info["datasets"], info["adapters"]], names=["dataset", "adapter"])
-    scores = names.to_frame(index=False).merge(seed.scores.drop(columns=["dataset", "adapter"]), how="cross")
+    seed = harness.run("breast-cancer", "logistic", budget=1, repeats=10, out=folder / "seed")
     for number, name in enumerate("ab"):
-        auc = np.random.RandomState(number).normal(0.8, 0.01, len(scores))
-        (folder / name).mkdir()
-        harness.Run(folder / name, info, scores.assign(auc=auc, job=name)).save()
+        multiply(seed, folder / name, 100, number)
     for command in (["leaderboard", "a"], ["compare", "a", "b", "--margin", "1"]):
-        print(f"{command[0]} on {len(scores):,} jobs: {seconds(*HARNESS, *command, folder=str(folder)):.1f} s")
+        print(f"{command[0]} on 10,000 jobs: {seconds(*HARNESS, *command, folder=str(folder)):.1f} s")
 
     out = harness.run("breast-cancer", "constant", repeats=600, fresh=True, out=folder / "long").folder
     gaps = np.diff(sorted(path.stat().st_mtime for path in out.glob("jobs/*/job.json")))
