@@ -144,17 +144,33 @@ def test_a_pipeline_with_a_lambda_is_saved():
         model.save("model")
 
 
-@pytest.mark.parametrize("adapter", ["vw", "h2o:algorithms=GLM"])
-def test_a_built_in_adapter_with_its_own_way_to_save(project, adapter):
-    pytest.importorskip("vowpalwabbit" if adapter == "vw" else "h2o")
-    if adapter != "vw" and not shutil.which("java"):
-        pytest.skip("needs Java")
+def test_a_built_in_adapter_whose_learner_cannot_be_pickled(project):
+    pytest.importorskip("vowpalwabbit")
     # `fit` itself loads the model in a new process, and fails unless that predicts alike.
-    model = harness.fit(
-        "t.csv", adapter, target="label", holdout=0, budget=1 if adapter == "vw" else 60, grace=60, cores=1
-    )
-    assert ("Java" in model.card.versions) == (adapter != "vw")
+    model = harness.fit("t.csv", "vw", target="label", holdout=0, budget=1, grace=60, cores=1)
+    assert "vowpalwabbit" in model.card.versions
     assert not [line for line in model.card.warnings if "disturbed" not in line]
+
+
+def test_an_adapter_with_save_and_load_is_built_again_with_its_parameters(project):
+    class Own(harness.Adapter):
+        def __init__(self, name="default"):
+            self.name = name
+
+        def fit(self, X, y, context):
+            self.share, self.unpicklable = y.mean(), (one for one in y)
+
+        def predict_proba(self, X):
+            return np.tile([1 - self.share, self.share], (len(X), 1))
+
+        def save(self, folder):
+            (folder / self.name).write_text(str(self.share))
+
+        def load(self, folder):
+            self.share = float((folder / self.name).read_text())
+
+    model = harness.fit("t.csv", Own("given"), target="label", holdout=0, **JOB)
+    assert float((model.folder / "fitted/given").read_text()) == table()["label"].mean()
 
 
 def test_a_model_of_format_1_opens_and_predicts_as_it_did():
