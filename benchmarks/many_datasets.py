@@ -27,17 +27,17 @@ def multiply(seed: StoredRun, folder: Path, count: int, draw: int = 0) -> None:
     info, random = seed.meta.datasets[SEED], np.random.RandomState(draw)
     datasets = {f"dataset{number}": info for number in range(count)}
     adapters = {f"adapter{number}": seed.meta.adapters["logistic"] for number in range(10)}
+    fits = [replace(job, job=f"{job.job}{draw or ''}") for job in seed.jobs]
     jobs = [
         replace(
             job,
             dataset=dataset,
             adapter=adapter,
-            job=f"{job.job}{draw or ''}",
             scores=job.scores | {"auc": random.normal(0.8, 0.01)},
         )
         for dataset in datasets
         for adapter in adapters
-        for job in seed.jobs
+        for job in fits
     ]
     shutil.copytree(seed.folder, folder)
     for dataset in datasets:
