@@ -96,6 +96,8 @@ class AutoGluon(Adapter):
         require_members(RFModel, "_expected_mem_usage")
 
     def start(self, context: Context) -> None:
+        # Its first network's optimiser would import this inside the budget, which takes seconds.
+        unavailable({"torch": "torch._dynamo"})
         # AutoGluon collects garbage for every fold, which would each time walk through all that was imported.
         gc.freeze()
 
