@@ -54,8 +54,8 @@ def connected(server: str, folder: Path) -> Iterator[None]:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder, prefix=".download-")))
         # A user's key is for the server that they gave it for.
         key = config.apikey if config.server == server else ""
-        own = {"_root_cache_directory": scratch, "connection_n_retries": 1 + RETRIES, "retry_policy": "human"}
-        stack.enter_context(patch.multiple(config, server=server, apikey=key, **own))
+        own: dict[str, Any] = {"server": server, "apikey": key, "_root_cache_directory": scratch}
+        stack.enter_context(patch.multiple(config, connection_n_retries=1 + RETRIES, retry_policy="human", **own))
         # The client has no timeout, and logs to the root logger, which would set that up for the whole program.
         patient = partialmethod(requests.Session.get, timeout=_TIMEOUT)
         stack.enter_context(patch.object(requests.Session, "get", patient))

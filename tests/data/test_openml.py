@@ -140,6 +140,23 @@ def test_a_task_that_cannot_be_had_is_named_and_left_for_the_next_command(openml
     assert (status, "openml:task/2" in out, "1 finished, 1 to run" in err) == (0, False, True)
 
 
+@pytest.mark.parametrize("options", [{}, {"metric": "kappa"}], ids=str)
+def test_a_task_that_tests_an_unseen_class_in_any_drawing_is_left_out(openml, options):
+    table = counters("{0,1,2}").replace(b"\n5,5,1", b"\n5,5,2").replace(b"\n6,6,0", b"\n6,6,2")
+    openml.add_dataset(14, "rare", table, "y")
+    for task, folds in ((4, FOLDS), (5, FOLDS[:, ::-1])):
+        openml.add_task(task, 14, "y", splits(folds))
+    openml.add_suite(8, [4, 1, 5])
+    meta = planned("openml:suite/8", **options)
+    assert (list(meta.datasets), list(meta.unavailable)) == (["flags"], ["openml:task/4", "openml:task/5"])
+
+
+def test_options_that_do_not_suit_a_task_end_the_run(openml):
+    for options, cause in (({"task": "regression"}, "give a filter"), ({"metric": "kappa"}, "another --metric")):
+        with pytest.raises(UserError, match=cause):
+            planned("openml:suite/9", **options)
+
+
 @pytest.mark.parametrize(
     ("spec", "cause"),
     [

@@ -131,14 +131,28 @@ class OpenMLTask(Source):
             folds=folds[:, 0],
             source=f"OpenML task {number}, dataset {card.dataset}",
         )
-        try:
-            task = from_table.with_options(privacy.without_paths(name or card.name), dataset, options, screen=False)
-        except UserError as error:
-            if options != TableOptions():
-                raise
-            raise Unavailable(f"{self.given}: {error}") from None
+        if options.task not in (None, dataset.task):
+            raise UserError(
+                f"{self.given} is a {dataset.task} task. To take part of a suite, leave out --task and give a filter, "
+                f"as in amlb:task={options.task}."
+            )
+        task = self._prepared(privacy.without_paths(name or card.name), dataset, options)
+        later = folds[task.row_numbers, 1:]
+        for drawing in later.T:
+            if any(task.target.unseen(task.y[drawing != fold]) for fold in range(drawing.max() + 1)):
+                raise Unavailable(f"{self.given}: One of its splits tests a class that no training row has.")
         unchanged = not replace(options, target=None).columns and task.target.kind == card.kind
-        yield replace(task, later_folds=folds[task.row_numbers, 1:], openml_task=number if unchanged else None)
+        yield replace(task, later_folds=later, openml_task=number if unchanged else None)
+
+    def _prepared(self, name: str, dataset: Dataset, options: TableOptions) -> Task:
+        """Raises `Unavailable` for a fault of the task's own, and a plain `UserError` if the options cause it."""
+        try:
+            return from_table.with_options(name, dataset, options, screen=False)
+        except UserError as error:
+            if options == TableOptions():
+                raise Unavailable(f"{self.given}: {error}") from None
+            self._prepared(name, dataset, TableOptions())
+            raise
 
     def _parts(self) -> tuple[int, TaskCard, pd.DataFrame, np.ndarray] | None:
         """The task's number, card, table and folds, or None if the filter leaves it out."""
