@@ -121,6 +121,15 @@ def test_adapters_that_were_run_one_at_a_time_are_judged_only_on_equal_terms(oth
     assert "no two rows are on equal terms" in harness.load_run(*runs[1:]).leaderboard()
 
 
+def test_a_row_of_a_run_on_several_processors_is_judged_by_its_own():
+    cluster = made("cluster", {"a": 0.8, "b": 0.9})
+    cluster.meta.provenance["6502"] = replace(cluster.meta.provenance["Z80"], processor="6502")
+    for job in cluster.jobs_of("b"):
+        job.provenance = "6502"
+    joined = harness.load_run(cluster, made("c", {"c": 0.6}))
+    assert verdicts(joined.standings()) == {"b": "", "a": "leader", "c": "behind"}
+
+
 def test_datasets_that_were_run_one_at_a_time_give_the_summary_of_one_run():
     truth = {"a": 0.8, "b": 0.6}
     joined = harness.load_run(made("x/out", truth, ["x"]), made("y/out", truth, ["y"], processor="6502"))

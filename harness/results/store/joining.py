@@ -1,5 +1,6 @@
 """Joins several runs into one that lives in memory. docs/joining.md gives the rules."""
 
+import dataclasses
 import math
 import shlex
 from collections import Counter, defaultdict
@@ -164,7 +165,12 @@ def _entrants_of(
         entrant = found.setdefault(
             (adapter, budget), _Entrant(adapter, part.meta.adapters[adapter], {}, [(name, budget)])
         )
-        placed = PlannedRow(planned.repeats, planned.terms.of_run(name), tables[budget])
+        # A run on a cluster may have given each row another processor.
+        used = {one.processor for one in part.provenances(origin.job for origin in jobs[key].values())}
+        processor = " or ".join(sorted(used - {""})) or planned.terms.processor
+        placed = PlannedRow(
+            planned.repeats, dataclasses.replace(planned.terms, run=name, processor=processor), tables[budget]
+        )
         entrant.rows[datasets[name, dataset], tables[budget]] = _Row(placed, jobs[key], stops.get(key))
     return list(found.values())
 

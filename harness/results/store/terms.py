@@ -1,6 +1,6 @@
 """What a row of a leaderboard ran with, and so which rows may be judged against each other."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,3 @@ class Terms:
     #: The name of the run that the row comes from, and that run's source if it was imported.
     run: str = field(default="", compare=False)
     source: str = field(default="", compare=False)
-
-    def of_run(self, name: str) -> "Terms":
-        return replace(self, run=name)
