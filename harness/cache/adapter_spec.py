@@ -25,6 +25,8 @@ class PickledObject:
     modules: frozenset[str] = frozenset()
     #: The files that it was or may have been defined in.
     sources: tuple[Path, ...] = ()
+    #: The values of its attributes and globals that must stay out of committed files.
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)
 
 
 @dataclass(frozen=True, eq=False)

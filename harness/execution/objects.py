@@ -17,7 +17,6 @@ from harness.cache.project import Project
 from harness.errors import UserError, naming
 from harness.execution import pickling
 from harness.execution.survey import Survey
-from harness.fingerprint import fingerprint
 from harness.text import notice
 from harness.toolkit.bridge import EstimatorAdapter, predictor_of
 from harness.worker.loading import check_methods
@@ -56,19 +55,12 @@ def resolve(value: Any, name: str) -> AdapterSpec:
         texts=frozenset(survey.texts),
         words=frozenset(survey.words),
         modules=frozenset(survey.modules),
+        secrets=frozenset(survey.secrets),
         # A kernel does not know its notebook.
         sources=(*sorted(survey.sources), *([Path(script).resolve()] if script else sorted(here.glob("*.ipynb")))),
     )
     # The fingerprint is committed, and the object may hold a password.
-    return _spec(name, privacy.hidden(survey.digest).removeprefix("hidden-"), pickled)
-
-
-def of_pickle(name: str, data: bytes) -> AdapterSpec:
-    """The adapter whose `PickledObject.data` was stored, to be run in the present working folder."""
-    return _spec(name, fingerprint(data), PickledObject(data, Path.cwd().resolve(), tuple(pickling.import_folders())))
-
-
-def _spec(name: str, source: str, pickled: PickledObject) -> AdapterSpec:
+    source = privacy.hidden(survey.digest).removeprefix("hidden-")
     # The same object reads other files and imports other modules from another place.
     places = map(Project.of(None).relative, (pickled.folder, *pickled.import_folders))
     return AdapterSpec(name, target="", source=source, location=f"<object in {', '.join(places)}>", pickled=pickled)

@@ -67,7 +67,7 @@ class AdapterRuntime:
         if self.obstacle:
             return Outcome(self.obstacle)
         recording = Recording(self.inputs)
-        outcome = self._without_secrets(self.run(slot, limits, data, on_phase))
+        outcome = without_secrets(self._adapter, self.run(slot, limits, data, on_phase))
         if not outcome.trace:
             return outcome
         provenance = recording.provenance(outcome.trace, outcome.report.programs)
@@ -77,21 +77,23 @@ class AdapterRuntime:
         change = change or next((f"the package {name}" for name in edited), None)
         return dataclasses.replace(outcome, trace=(), provenance=provenance, change=change)
 
-    def _without_secrets(self, outcome: Outcome) -> Outcome:
-        """The outcome without the adapter's secrets, which it may repeat in what it tells the tables and the report."""
-        read = {access.name for access in outcome.trace if access.kind == "variable" and access.own}
-        variables = {name: os.environ[name] for name in read & os.environ.keys() if not is_session(name)}
-        secrets = {*privacy.secrets_in(self._adapter.parameters), *privacy.secrets_in(variables)}
 
-        def public(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {privacy.public_text(key, secrets): public(item) for key, item in value.items()}
-            if isinstance(value, list):
-                return list(map(public, value))
-            return privacy.public_text(value, secrets) if isinstance(value, str) else value
+def without_secrets(adapter: AdapterSpec, outcome: Outcome) -> Outcome:
+    """The outcome without the adapter's secrets, which it may repeat in what it tells the tables and the report."""
+    read = {access.name for access in outcome.trace if access.kind == "variable" and access.own}
+    variables = {name: os.environ[name] for name in read & os.environ.keys() if not is_session(name)}
+    secrets = {*privacy.secrets_in(adapter.parameters), *privacy.secrets_in(variables)}
+    secrets |= adapter.pickled.secrets if adapter.pickled else set()
 
-        report = outcome.report
-        report = dataclasses.replace(
-            report, message=public(report.message), detail=report.full_message, description=public(report.description)
-        )
-        return dataclasses.replace(outcome, report=report)
+    def public(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {privacy.public_text(key, secrets): public(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(public, value))
+        return privacy.public_text(value, secrets) if isinstance(value, str) else value
+
+    report = outcome.report
+    report = dataclasses.replace(
+        report, message=public(report.message), detail=report.full_message, description=public(report.description)
+    )
+    return dataclasses.replace(outcome, report=report)

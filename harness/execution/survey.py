@@ -13,6 +13,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from harness import privacy
 from harness.execution.pickling import PROTOCOL, UnfittedPickler
 
 _ATOMS = (type(None), bool, int, float, complex, str, type(...), type(NotImplemented))
@@ -27,6 +28,8 @@ _BOOKKEEPING = {
 }
 #: The strings in a larger collection are data, and name nothing.
 _MOST_NAMES = 1000
+#: So is a longer string.
+_LONGEST_TEXT = 1000
 
 
 class Survey:
@@ -42,6 +45,8 @@ class Survey:
         self.modules: set[str] = set()
         #: The files in which its code was defined.
         self.sources: set[Path] = set()
+        #: The values of its attributes, globals and entries that are secrets, by their names or their looks.
+        self.secrets: set[str] = set()
         self._visit(value)
         self.digest = self._digest.hexdigest()
 
@@ -54,7 +59,7 @@ class Survey:
         kind = type(value)
         if kind in _ATOMS:
             self._feed(kind.__name__, repr(value))
-            if kind is str and len(value) < 1000:
+            if kind is str and len(value) < _LONGEST_TEXT:
                 self.texts.add(value)
         elif kind is bytes:
             self._feed("bytes", value)
@@ -77,6 +82,7 @@ class Survey:
             self._visit_set(value)
         elif type(value) is dict:
             self.words.update(str(key) for key in value if isinstance(key, int) and len(value) <= _MOST_NAMES)
+            self._note_secrets(value)
             self._visit_all("dict", list(value.items()))
         elif isinstance(parts := self._reduced(value), str):
             module = getattr(value, "__module__", None) or ""
@@ -132,6 +138,14 @@ class Survey:
     def _namespace(self, names: dict[str, Any]) -> dict[str, Any]:
         self._note_source(names)
         return {name: one for name, one in names.items() if name not in _BOOKKEEPING}
+
+    def _note_secrets(self, names: dict[Any, Any]) -> None:
+        for name, value in names.items() if len(names) <= _MOST_NAMES else ():
+            if isinstance(name, str) and not name.startswith("__"):
+                items = value if type(value) in (list, tuple) and len(value) <= _MOST_NAMES else [value]
+                # What lies deeper is visited in its turn, and may lead back here.
+                flat = [one for one in items if type(one) in _ATOMS and len(repr(one)) < _LONGEST_TEXT]
+                self.secrets.update(privacy.secrets_in({name: flat}))
 
     def _note_source(self, names: dict[str, Any]) -> None:
         if isinstance(file := names.get("__file__"), str):

@@ -18,7 +18,7 @@ from harness.data.splits import Split
 from harness.data.task import Task
 from harness.errors import UserError
 from harness.execution import adapters
-from harness.execution.runtime import AdapterRuntime
+from harness.execution.runtime import AdapterRuntime, without_secrets
 from harness.execution.slot import Limits, Outcome, Slot
 from harness.models import belongings, folder, jobs, options, scores, trial
 from harness.models.jobs import SAVING_REMEDY, JobFailed, Questions
@@ -101,7 +101,6 @@ class Training:
             if copied := belongings.take_along(model, self.adapter, outcome, interpreter):
                 notes.append(f"Copied into the model, as the adapter read them: {quoted(copied, 10)}.")
             warnings += [*self._doubts(outcome), *self._check(slot, needs, model, X, before)]
-        secrets = list(privacy.secrets_in(self.adapter.parameters))
         card = ModelCard(
             format=FORMAT,
             adapter=self.adapter.name,
@@ -115,10 +114,8 @@ class Training:
             budget=settings.budget,
             seed=settings.seed,
             rows=len(rows),
-            parameters=_plain(
-                {key: privacy.public_value(key, one) for key, one in self.adapter.parameters.items()}, []
-            ),
-            description=_plain(outcome.report.description, secrets),
+            parameters=_plain({key: privacy.public_value(key, one) for key, one in self.adapter.parameters.items()}),
+            description=without_secrets(self.adapter, outcome).report.description,
             notes=(*task.notes, *notes),
             warnings=(*task.warnings, *warnings),
             versions=belongings.versions(outcome, interpreter.environment()),
@@ -232,10 +229,10 @@ def _shifted(tried: Trial, refitted: np.ndarray) -> list[str]:
     ] * bool(odds.max() > _ODDS * odds.min())
 
 
-def _plain(value: Any, secrets: list[str]) -> Any:
-    """A value as JSON can hold it, without these secrets."""
+def _plain(value: Any) -> Any:
+    """A parameter as JSON can hold it."""
     if isinstance(value, Mapping):
-        return {str(key): _plain(item, secrets) for key, item in value.items()}
+        return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set):
-        return [_plain(item, secrets) for item in value]
-    return value if value is None or isinstance(value, int | float) else privacy.public_text(str(value), secrets)
+        return [_plain(item) for item in value]
+    return value if value is None or isinstance(value, int | float) else privacy.public_text(str(value))

@@ -41,6 +41,5 @@ class Surroundings:
 
     @classmethod
     def read_beside(cls, packed: Path) -> Surroundings:
-        """An object that is loaded from a saved model has none, and stays in its job's folder."""
-        file = packed.with_suffix(".surroundings")
-        return pickle.loads(file.read_bytes()) if file.exists() else cls(".", (), None)
+        found: Surroundings = pickle.loads(packed.with_suffix(".surroundings").read_bytes())
+        return found

@@ -21,7 +21,10 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from harness import Adapter, UserError
 from harness.execution import adapters
+from harness.execution.runtime import without_secrets
+from harness.execution.slot import Outcome
 from harness.running import invocation
+from harness.worker.protocol import JobStatus
 
 X, Y = table(40)[["a", "b"]], table(40)["label"]
 CELL = """
@@ -206,3 +209,12 @@ def test_rows_are_named_by_keys_or_by_classes():
     assert invocation.as_typed({"adapters": pipeline}) == {"adapters": "<LogisticRegression>"}
     with pytest.raises(UserError, match="name must be one line"):
         adapters.resolve({pipeline: "mine"})
+
+
+def test_an_objects_secrets_stay_out_of_its_description():
+    holder = Holder({"auth": ("marianne", "open sesame"), "name": "forest"})
+    holder.api_key, holder.model["loop"] = "abc123xyz", holder.model
+    told = Outcome(JobStatus("ok", description={"model": "forest by abc123xyz", "with": ["marianne: open sesame"]}))
+    shown = str(without_secrets(adapters.resolve_one(holder), told).report.description)
+    assert "forest by hidden-" in shown
+    assert not any(secret in shown for secret in ("abc123xyz", "marianne", "sesame"))
