@@ -31,14 +31,15 @@ _PROSE = re.compile(
 )
 _SYSTEM = ("/bin/", "/etc/", "/lib/", "/lib64/", "/run/", "/sbin/", "/usr/", "/System/", "/Library/")
 _RUN_ENTRIES = ("run.json", "scores.csv", "leaderboard.md", "report.html", "jobs", "earlier")
+_MODEL_ENTRIES = ("model.json", "needs.json", "fitted.pkl")
 
 
 class Reach(StrEnum):
     """Which of a folder's files count. Runs, environments and hidden folders never do."""
 
-    #: Neither Python files, which are traced as they are imported, nor prose.
+    #: Neither Python files, which are traced as they are imported, nor saved models, nor prose.
     DATA = "data"
-    #: Python files too.
+    #: Python files and saved models too.
     CODE = "code"
     #: Prose too.
     ALL = "all"
@@ -106,6 +107,8 @@ class Project:
             if entry.name in _RUN_ENTRIES and _is_run(Path(entry.path).parent):
                 return False
             if entry.is_dir():
+                if reach == Reach.DATA and all(Path(entry.path, name).exists() for name in _MODEL_ENTRIES):
+                    return False
                 return not (entry.path in self.left_out or entry.path in own_folders or _is_tooling(entry))
             if entry.name.endswith(".py"):
                 return reach != Reach.DATA

@@ -16,6 +16,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+from types import FunctionType
 from typing import IO, Any
 
 import cloudpickle
@@ -125,7 +126,13 @@ class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Context):
             return _restored_context, ({name: one for name, one in vars(value).items() if name != "workdir"},)
-        return super().reducer_override(value)
+        parts = super().reducer_override(value)
+        if isinstance(value, FunctionType) and parts is not NotImplemented and len(parts) > 2:
+            # These are the pickler's own copy of the module's names. A function that reads its path still gets it.
+            _, module_names, *_ = parts[1]
+            for name in ("__file__", "__path__"):
+                module_names.pop(name, None)
+        return parts
 
 
 def _restored_context(fields: dict[str, Any]) -> Context:

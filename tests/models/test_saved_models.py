@@ -18,6 +18,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import harness
 from harness import UserError
+from harness.cache.project import Project, Reach
 
 FORMAT_1 = Path(__file__).parent / "format1"
 JOB = {"budget": 5, "cores": 1}
@@ -140,8 +141,15 @@ def test_a_pipeline_with_a_lambda_is_saved():
     model, new = harness.load_model("model"), rows[::-50]
     pd.testing.assert_series_equal(model.predict(new)["prediction"], new["label"], check_names=False)
     assert (model.card.rows, model.importance()["column"][0]) == (320, "a (cm)")
+    assert __file__.encode() not in Path("model/fitted.pkl").read_bytes()
     with pytest.raises(UserError, match="exists already"):
         model.save("model")
+
+
+def test_a_saved_model_is_no_data_of_its_project(saved):
+    project = Project(saved[0].parent)
+    assert not project.nearby({".": Reach.DATA})
+    assert "moved/fitted.pkl" in project.nearby({".": Reach.CODE})
 
 
 def test_a_built_in_adapter_whose_learner_cannot_be_pickled(project):
