@@ -102,6 +102,8 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
     """Runs one job at a time on an allocation, and keeps a warden of each kind that it is asked for."""
 
     allocation: Allocation
+    #: Whether its jobs fit within a budget, and so get worse on shared cores.
+    timed: bool = True
     _wardens: dict[WardenKind, WardenProcess] = field(default_factory=dict)
     _core_locks: dict[int, socket.socket] = field(default_factory=dict)
     _stopped: bool = False
@@ -193,7 +195,7 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
             if self._stopped:
                 raise Stopped
             if kind not in self._wardens:
-                if not self._wardens and not self.claim_cores():
+                if not self._wardens and not self.claim_cores() and self.timed:
                     notice("Another run is using these cores. Sharing them lowers the scores of timed adapters.")
                 sweep()
                 self._wardens[kind] = WardenProcess(kind, self.allocation)

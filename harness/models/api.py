@@ -76,7 +76,7 @@ class Model:
         except UserError as error:
             differences = belongings.differences(card.versions, Interpreter.current().environment(), packages)
             raise UserError(f"{error}\n{differences}".rstrip()) from None
-        with jobs.slot_for(settings) as slot:
+        with jobs.slot_for(settings, timed=False) as slot:
             slot.warm(adapter, interpreter)
             new, limits = self.outline.read(rows, reading), Limits.of(max(card.budget, 240), settings.grace)
             differences = belongings.differences(card.versions, interpreter.environment(), packages)

@@ -35,9 +35,9 @@ class JobFailed(UserError):
     """The adapter failed to fit, save, load or predict. The command line exits with 1."""
 
 
-def slot_for(options: JobOptions) -> Slot:
+def slot_for(options: JobOptions, timed: bool = True) -> Slot:
     (allocation,) = resources.allocate(1, options.cores, options.memory)
-    return Slot(allocation)
+    return Slot(allocation, timed)
 
 
 def predictions_of(X: pd.DataFrame) -> Questions[np.ndarray]:
