@@ -1,6 +1,5 @@
-"""Traces a task's rows back to the user's tables: their numbers, ids and classes as they stand there."""
+"""Traces a task's rows back to the user's tables: their numbers and ids as they stand there."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -28,13 +27,6 @@ def traced(task: Task, tables: Sequence[RawTable], options: TableOptions) -> Tas
         # As floats, long ids would run together.
         parts = [part.astype(object) for part in parts]
     return replace(task, row_numbers=numbers, id_values=pd.concat(parts, ignore_index=True))
-
-
-def typed_classes(classes: Sequence[str]) -> np.ndarray:
-    """The classes as truth values or whole numbers, if all are spelt as such, and else as text."""
-    if set(classes) == {"False", "True"}:
-        return np.array(classes) == "True"
-    return np.array(classes, int if all(re.fullmatch("0|-?[1-9][0-9]{0,17}", name) for name in classes) else object)
 
 
 def _ids(table: pd.DataFrame, named: set[str | None]) -> pd.DataFrame:

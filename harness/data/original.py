@@ -1,5 +1,6 @@
 """How a table looked before it became a task, so that an estimator can be given it in that form again."""
 
+import re
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -84,8 +85,7 @@ class Original:
         """
         if self.named.isdisjoint(self.classes) or set(self.classes) == {"False", "True"}:
             return np.arange(len(self.classes))
-        whole = all(name.removeprefix("-").isdecimal() and str(int(name)) == name for name in self.classes)
-        return np.array(self.classes, dtype=int if whole else object)
+        return typed_classes(self.classes)
 
     def with_names(self, X: pd.DataFrame) -> pd.DataFrame:
         """A task's rows under the user's names. All strings are categories."""
@@ -116,6 +116,13 @@ class Original:
         own = [given[name].name if name in given else name for name in names]
         # scikit-learn refuses a mixture of strings and other names, which a date's parts would make.
         return X.set_axis(own if len({isinstance(name, str) for name in own}) == 1 else names, axis=1)
+
+
+def typed_classes(classes: Sequence[str]) -> np.ndarray:
+    """The classes as truth values or whole numbers, if all are spelt as such, and else as text."""
+    if set(classes) == {"False", "True"}:
+        return np.array(classes) == "True"
+    return np.array(classes, int if all(re.fullmatch("0|-?[1-9][0-9]{0,17}", name) for name in classes) else object)
 
 
 def _restored(values: pd.Series, column: Column, date_format: str | None) -> pd.Series:

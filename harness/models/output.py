@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from harness.data.identity import typed_classes
 from harness.data.new_rows import NewRows
+from harness.data.original import typed_classes
 from harness.models import scores
 from harness.models.outline import Outline
 from harness.tables.options import TableOptions

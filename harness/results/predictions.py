@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from harness.data.identity import typed_classes
+from harness.data.original import typed_classes
 from harness.errors import UserError
 from harness.results.store.folder import StoredRun
 from harness.results.store.row_folder import RowFolder
