@@ -69,8 +69,22 @@ def drifting(times, seed):
     return Dataset(X, 3 * size + 6 * new_shop + 8 * light, weights=np.where(light, 1e-7, 1e-4), times=times)
 
 
+def reloaded(adapter, folder):
+    """A new adapter with the model that this one saved, and that was then moved. H2O's gets the server, emptied."""
+    (folder / "saved").mkdir()
+    adapter.save(folder / "saved")
+    fresh = type(adapter)()
+    if hasattr(adapter, "server"):
+        from h2o import remove_all
+
+        remove_all()
+        fresh.workdir = adapter.workdir
+    fresh.load((folder / "saved").rename(folder / "moved here"))
+    return fresh
+
+
 @pytest.mark.parametrize(("framework", "budget"), [("h2o", 60), ("autogluon", 60), ("flaml", 2)])
-def test_it_predicts_numbers_by_their_weights_and_knows_the_latest_rows(request, framework, budget):
+def test_it_predicts_numbers_by_their_weights_and_knows_the_latest_rows(request, tmp_path, framework, budget):
     adapter = request.getfixturevalue(framework)
     past, future = drifting(np.random.RandomState(0).rand(1500), 1), drifting(np.full(300, 2.0), 2)
     row_data = {"weights": past.weights, "times": past.times, "groups": np.arange(1500) // 2}
@@ -78,6 +92,9 @@ def test_it_predicts_numbers_by_their_weights_and_knows_the_latest_rows(request,
     # A model that ignores the weights, or that has not seen the new shop, is off by more than 2.
     assert np.average(np.abs(adapter.predict(future.X) - future.y), weights=future.weights) < 1.5
     assert adapter.describe()["time"] == "validated on later rows"
+    if framework != "flaml":  # It is pickled.
+        before = adapter.predict(future.X)
+        np.testing.assert_array_equal(reloaded(adapter, tmp_path).predict(future.X), before)
 
 
 @pytest.mark.usefixtures("h2o")
