@@ -41,7 +41,7 @@ def complete_pair(a: Side, b: Side) -> tuple[StoredRun, StoredRun]:
     elif b.tree:
         if a.tree is None and before_folder:
             model = _Model(a.load(before_folder), None)
-        elif found := after_folder or max(locate.all_runs(), key=results.last_used, default=None):
+        elif found := _latest_made() if b.tree.is_working else after_folder or _latest_made():
             model = _Model(StoredRun.load(found), b.tree)
         else:
             raise CannotTell(
@@ -60,6 +60,12 @@ def complete_pair(a: Side, b: Side) -> tuple[StoredRun, StoredRun]:
     before = _make(a, _Model(after, b.tree))
     results.mark_used(after.folder)
     return before, after
+
+
+def _latest_made() -> Path | None:
+    """The run that was last asked for. An older one may fit the working tree only as it does not use what changed."""
+    made = (folder for folder, info in locate.all_runs().items() if not info.imported)
+    return max(made, key=results.last_used, default=None)
 
 
 def _is_made_of(tree: GitState, run: StoredRun) -> bool:

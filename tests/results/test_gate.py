@@ -270,3 +270,13 @@ def test_a_baseline_that_cannot_be_installed_is_not_taken_for_fixed(run, no_inde
     assert set(run("mine.py@.").scores["status"]) == {"ok"}
     status, out, _ = main("compare", "HEAD", "--run-missing")
     assert (status, "the baseline never ran" in out) == (3, True)
+
+
+def test_the_latest_run_is_repeated_and_not_an_older_one_that_the_change_left_alone(run, main):
+    git("init", "--quiet")
+    write_adapter("one.py")
+    commit()
+    for adapter in ("constant", "one.py"):
+        run(adapter, repeats=3)
+    write_adapter("one.py", predict="p = 1 - p")
+    assert main("compare", "HEAD", "--run-missing")[0] == 1
