@@ -15,6 +15,7 @@ from sklearn.metrics import log_loss
 from harness import Context, Dataset
 from harness.adapters.support.training_rows import TrainingRows
 from harness.adapters.support.weighted_log_loss import weighted_log_loss
+from harness.checks import samples
 
 
 def context(budget=1, **facts):
@@ -81,6 +82,14 @@ def reloaded(adapter, folder):
         fresh.workdir = adapter.workdir
     fresh.load((folder / "saved").rename(folder / "moved here"))
     return fresh
+
+
+@pytest.mark.parametrize(("framework", "budget"), [("autogluon", 8), ("flaml", 1)])
+def test_it_keeps_twelve_classes_in_order(request, framework, budget):
+    adapter, sample = request.getfixturevalue(framework), samples.many_classes()
+    adapter.fit(sample.X[:720], sample.y[:720], context(budget, task="multiclass", metric="logloss"))
+    right = pd.Series(adapter.predict_proba(sample.X[720:]).argmax(axis=1) == sample.y[720:])
+    assert right.groupby(sample.y[720:]).mean().min() > 0.5
 
 
 @pytest.mark.parametrize(("framework", "budget"), [("h2o", 60), ("autogluon", 60), ("flaml", 2)])

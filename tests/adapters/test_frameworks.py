@@ -42,9 +42,9 @@ def test_flaml_refits_a_forest_and_stops_a_catboost_that_would_go_on_for_minutes
     checks.assert_passes(f"flaml:learners={learner}", "unseen-categories", budget=2)
 
 
-@pytest.mark.parametrize("framework", FRAMEWORKS)
-def test_it_keeps_twelve_classes_in_order(framework):
-    (result,) = checks.check(framework, ["many-classes"], budget=4)
+@pytest.mark.skipif(not shutil.which("java"), reason="needs Java")
+def test_h2o_keeps_twelve_classes_in_order():
+    (result,) = checks.check("h2o", ["many-classes"], budget=4)
     assert result.status == "passed", result
 
 

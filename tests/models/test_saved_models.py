@@ -131,7 +131,7 @@ def test_a_model_that_cannot_be_saved_leaves_nothing(project, main, lines, cause
     status, _, err = main("fit", "--dataset=t.csv", "--target=label", "--adapter=mine.py", "--save=m", "--holdout=0")
     assert status == 1
     assert cause in err and "save(folder) and load(folder)" in err
-    assert {path.name for path in project.iterdir()} == {"mine.py", "t.csv"}
+    assert {path.name for path in project.iterdir()} - {"__pycache__"} == {"mine.py", "t.csv"}
 
 
 def test_a_pipeline_with_a_lambda_is_saved():

@@ -9,10 +9,12 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from unittest.mock import patch
 
 from helpers import ROOT, git
 
 import harness
+from harness.execution import adapters
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 #: These come last on each command line, and so override the page's own.
@@ -69,6 +71,10 @@ class Reader(contextlib.ExitStack):
 
     def command(self, words):
         match words:
+            case ["python", "-m", "harness", "list"]:
+                # It would import every framework.
+                with patch.object(adapters, "known", return_value={"constant": adapters.known()["constant"]}):
+                    self.harness("list")
             case ["python", "-m", "harness", *arguments]:
                 self.harness(*arguments)
             case ["python", "benchmarks/bootstrap.py", *arguments]:
