@@ -14,7 +14,7 @@ from harness.tables.reading import RawTable
 def traced(task: Task, tables: Sequence[RawTable], options: TableOptions) -> Task:
     """The task with the row numbers and ids of its table, and of its given test set if that is the second table."""
     tested = np.asarray(task.rows.folds) == 0 if len(tables) > 1 else np.zeros(len(task.y), dtype=bool)
-    named = {options.group, options.rank_within, *options.drop, *task.ids}
+    named = {*options.identifying, *task.ids}
     numbers, parts = task.row_numbers.copy(), []
     for place, table in enumerate(tables):
         own = tested == place

@@ -53,7 +53,7 @@ def read(features: Features, given: Path | pd.DataFrame, options: TableOptions) 
         if options.rank_within is None:
             raise UserError(f"{features.name} ranks within lists. Name the new rows' list column with --rank-within.")
         raise UserError(f"{path.name} lacks the column {options.rank_within!r}, within which rows are ranked.")
-    named = {options.group, options.rank_within, *options.drop, *features.ids}
+    named = {*options.identifying, *features.ids}
     extra = set(frame.columns) - origins - {options.target}
     ids = [name for name in frame.columns if name in named or (name in extra and ID_NAME.search(name))]
     if not ids and len(frame) and isinstance(given, Path):

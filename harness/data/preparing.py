@@ -110,7 +110,6 @@ def _prepare(name: str, dataset: Dataset, screen: bool, keep: Collection[str]) -
         reading=reading,
         screened=screen,
         row_numbers=places[rows],
-        id_values=dataset.X.loc[:, [str(one) in ids for one in dataset.X.columns]].iloc[rows].reset_index(drop=True),
     )
 
 

@@ -1,7 +1,7 @@
 """A checked dataset, in the one form that every adapter gets."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -39,8 +39,8 @@ class Task:
     screened: bool
     #: Each row's place among the data rows of its table, or of the given test set, from 0.
     row_numbers: np.ndarray
-    #: Each row's values in the columns that identify it. No adapter gets them.
-    id_values: pd.DataFrame
+    #: Each row's values in the columns that identify it. No adapter gets them. `identity.traced` fills them in.
+    id_values: pd.DataFrame = field(default_factory=pd.DataFrame)
     #: Where given folds are drawn several times: a column like `rows.folds` for each drawing after the first.
     later_folds: np.ndarray | None = None
     #: The OpenML task whose rows and splits it has, unchanged.

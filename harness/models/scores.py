@@ -1,6 +1,5 @@
 """Scores a model's predictions, and the labels that it gives, against known labels."""
 
-import contextlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,9 +54,7 @@ def of(truth: Truth, predictions: np.ndarray, threshold: float | None, main: Met
 def main_metric(outline: Outline, asked: object) -> Metric | None:
     """The metric that is asked for, or else the dataset's own unless that was a user's function."""
     if asked is None:
-        with contextlib.suppress(UserError):
-            return metric.find(outline.metric)
-        return None
+        return metric.built_in(outline.metric)
     found = own_metric.find(asked)
     if outline.target.kind not in found.tasks:
         raise UserError(str(found.mismatch(outline.target.kind, np.arange(len(outline.classes)))))

@@ -14,13 +14,11 @@ from harness import atomic
 from harness.errors import UserError
 from harness.fingerprint import fingerprint
 from harness.options import flag
-from harness.results.store.folder import RESULTS, StoredRun, mark_used, read_info
+from harness.results.store.folder import RESULTS, TABLES, StoredRun, mark_used, read_info
 from harness.results.store.job_folder import JOBS
 from harness.results.store.schema import IDENTIFYING, NO_JOB, RunInfo
 from harness.running.invocation import Invocation
 from harness.text import notice
-
-_TABLES = ("run.json", "scores.csv", "leaderboard.md")
 
 
 def default(info: RunInfo) -> Path:
@@ -114,10 +112,10 @@ def begin(run: StoredRun, invocation: Invocation) -> None:
     if (folder / "scores.csv").exists() and not _holds_all(run):
         kept = next(path for n in itertools.count(1) if not (path := folder / "earlier" / str(n)).exists())
         kept.mkdir(parents=True)
-        for name in _TABLES:
+        for name in TABLES:
             if (folder / name).exists():
                 atomic.write(kept / name, (folder / name).read_bytes())
-        for name in _TABLES[1:]:
+        for name in TABLES[1:]:
             (folder / name).unlink(missing_ok=True)
         notice(f"Some results in {folder} no longer hold here. Its tables are kept in {kept}.")
 

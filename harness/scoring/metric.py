@@ -138,6 +138,14 @@ def score(metrics: Iterable[Metric], truth: Truth, predictions: np.ndarray) -> S
     return Scores(values, reason if undefined else "")
 
 
+def built_in(definition: str) -> Metric | None:
+    """The built-in metric that is defined so, or None if there is none, as for a user's function."""
+    try:
+        return find(definition)
+    except UserError:
+        return None
+
+
 def objective(task: str, nearest: str) -> str:
     """What adapters optimise for a kind of target, given the objective that is nearest to the ranking metric."""
     supported = {"binary": ("auc", "logloss"), "multiclass": ("logloss",), "regression": ("rmse", "mae")}[task]

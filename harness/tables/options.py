@@ -64,6 +64,11 @@ class TableOptions:
         return tuple(name for option in ("target", *ROLES) if (name := getattr(self, option)) is not None)
 
     @property
+    def identifying(self) -> tuple[str | None, ...]:
+        """The columns that are no features, and are shown as ids beside a row's prediction."""
+        return (self.group, self.rank_within, *self.drop)
+
+    @property
     def kept(self) -> tuple[str, ...]:
         """The columns that stay features even if they look like ids."""
         return (*self.kinds, self.time) if self.time else tuple(self.kinds)

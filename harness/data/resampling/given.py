@@ -15,11 +15,10 @@ class GivenFolds(Resampling):
         return self._count
 
     def suits(self) -> bool:
-        return self._count * len(self._drawings) > 1
+        return self._splits > 1
 
     def repeats(self, asked: int | None) -> int:
-        splits = self._count * len(self._drawings)
-        return min(asked or splits, splits)
+        return min(asked or self._splits, self._splits)
 
     def split(self, repeat: int) -> Split:
         drawing, fold = divmod(repeat, self._count)
@@ -29,6 +28,10 @@ class GivenFolds(Resampling):
     @property
     def _count(self) -> int:
         return 0 if self.task.rows.folds is None else int(self.task.rows.folds.max()) + 1
+
+    @property
+    def _splits(self) -> int:
+        return self._count * len(self._drawings)
 
     @property
     def _drawings(self) -> list[np.ndarray]:
@@ -41,7 +44,7 @@ class GivenTestSet(GivenFolds):
     description = "Every repeat fits with another seed, and is scored on the given test set."
 
     def suits(self) -> bool:
-        return self._count * len(self._drawings) == 1
+        return self._splits == 1
 
     def repeats(self, asked: int | None) -> int:
         return Resampling.repeats(self, asked)

@@ -84,6 +84,11 @@ class Board:
         return Counter(self.terms.get(one.adapter) for one in self.standings)
 
     @property
+    def runs(self) -> int:
+        """The number of runs that its rows come from."""
+        return len({one.run for one in self.terms.values()})
+
+    @property
     def mixed(self) -> bool:
         """Whether its ranked rows differ in their budget or hardware."""
         return len(self._peers) > 1

@@ -25,8 +25,7 @@ def section(run: StoredRun, boards: Sequence[Board], summaries: Sequence[Summary
     ranked = [board for board in boards if board.standings]
     if not ranked:
         return Section("The answer", "No adapter is ranked.")
-    runs = {board: len({one.run for one in board.terms.values()}) for board in ranked}
-    budget = max(ranked, key=lambda board: (runs[board], board.budget)).budget
+    budget = max(ranked, key=lambda board: (board.runs, board.budget)).budget
     fields = [one.boards[0].terms.keys() for one in summaries if one.budget == budget]
     ranked = [one for one in ranked if one.budget == budget and not any(one.terms.keys() < each for each in fields)]
     names = [name for each in plugins.BASELINES.values() for name in each]

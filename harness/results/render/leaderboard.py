@@ -67,7 +67,7 @@ def document(run: StoredRun, summary_only: bool = False, every_table: bool = Fal
         sources = [] if run.is_plain else [Section("Sources", notes=list(notes.setting(run)))]
         return [*_with_gaps(run, across or [whole]), *sources]
     # Where a few datasets are all that several runs share, those are what the reader came for.
-    shared = [board for board in boards if len({one.run for one in board.terms.values()}) > 1]
+    shared = [board for board in boards if board.runs > 1]
     shown = boards if every_table else shared if len(shared) < MANY else []
     hint = "For the datasets' own tables, add --dataset NAME,NAME or --dataset all."
     return [

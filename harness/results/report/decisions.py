@@ -1,18 +1,16 @@
 """Confusion matrices and tables of thresholds, for choosing an adapter and where to cut its probabilities."""
 
-import contextlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from harness.errors import UserError
 from harness.results.analysis.standings import Board, Standing
 from harness.results.render import formats
 from harness.results.render.formats import Section
 from harness.results.store.folder import StoredRun
 from harness.scoring import thresholds
-from harness.scoring.metric import Metric, find
+from harness.scoring.metric import Metric, built_in
 from harness.scoring.metrics.calls import F1, KAPPA
 from harness.scoring.thresholds import Cut, Sweep
 from harness.text import counted
@@ -36,13 +34,6 @@ class Calls:
 def of_board(run: StoredRun, board: Board) -> list[Calls]:
     found = (_of_standing(run, board, standing) for standing in board.standings if board.info.classes)
     return [calls for calls in found if calls]
-
-
-def built_in(definition: str) -> Metric | None:
-    """The metric that is defined so, unless it is a user's function."""
-    with contextlib.suppress(UserError):
-        return find(definition)
-    return None
 
 
 def metrics(definitions: Iterable[str]) -> list[Metric]:

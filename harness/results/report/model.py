@@ -10,6 +10,7 @@ from harness.results.render.formats import Section
 from harness.results.report import artifacts, canvas, decisions, template
 from harness.results.report.canvas import Panel
 from harness.results.store.model_card import HeldOut, Importance, ModelCard
+from harness.scoring.metric import built_in
 from harness.scoring.thresholds import Cut
 from harness.text import counted
 
@@ -65,7 +66,7 @@ def _held_out(card: ModelCard, held_out: HeldOut) -> Iterator[Section]:
     if card.threshold_metric:
         intro += " The threshold was chosen on the same rows, which flatters the scores of its calls."
     scores = [f"{value:z.{formats.decimals([value])}f}" for value in held_out.scores.values()]
-    labels = [metric.label if (metric := decisions.built_in(name)) else name for name in held_out.scores]
+    labels = [metric.label if (metric := built_in(name)) else name for name in held_out.scores]
     yield Section("Scores", intro, labels, [scores] if scores else [])
     if held_out.confusion:
         yield decisions.confusion(np.array(held_out.confusion), card.classes, _rule(card))

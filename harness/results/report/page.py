@@ -87,7 +87,7 @@ def render(run: StoredRun, logs: bool, datasets: Collection[str] | None) -> str:
 
 def _few(boards: list[Board]) -> set[str]:
     """All the datasets if they are few, or else those that joined runs share if these are few."""
-    shared = {board.dataset for board in boards if len({one.run for one in board.terms.values()}) > 1}
+    shared = {board.dataset for board in boards if board.runs > 1}
     return next((names for names in ({board.dataset for board in boards}, shared) if len(names) < MANY), set())
 
 

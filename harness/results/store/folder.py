@@ -26,6 +26,8 @@ from harness.tables.writing import to_csv, unguard
 from harness.text import command
 
 RESULTS = Path("results")
+#: The files of a run that are committed.
+TABLES = ("run.json", "scores.csv", "leaderboard.md")
 
 
 class PlannedRow(NamedTuple):

@@ -14,7 +14,7 @@ from harness.fingerprint import fingerprint, of_files
 from harness.privacy import public_text
 from harness.results.store import amlb, duplicates, published_datasets, tabarena
 from harness.results.store.duplicates import Counted
-from harness.results.store.folder import StoredRun, read_info
+from harness.results.store.folder import TABLES, StoredRun, read_info
 from harness.results.store.published import Publication, Result, Table
 from harness.results.store.schema import (
     FORMAT,
@@ -68,17 +68,10 @@ def imported(path: Path, folder: Path, stated: Stated) -> StoredRun:
         versions[result.adapter].add(result.version)
     cores = {one.cores for one in results}
     options = [f"--{name}={value}" for name, value in dataclasses.asdict(stated).items() if value]
-    meta = RunInfo(
+    meta = RunInfo.without_code(
         format=FORMAT,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         command=public_text(shlex.join(["import", path.name, *options])),
-        commit=None,
-        dirty=False,
-        code=[],
-        used=None,
-        data=[],
-        loaders=[],
-        scoring="",
         settings=RunSettings(
             grace=None,
             repeats=max(len(info.splits) for info in datasets.values()),
@@ -111,7 +104,7 @@ def _check_free(folder: Path, content: str) -> None:
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file. Give --out a new folder.")
     earlier = read_info(folder).imported if (folder / "run.json").exists() else None
-    taken = [name for name in ("run.json", "scores.csv", "leaderboard.md") if (folder / name).exists()]
+    taken = [name for name in TABLES if (folder / name).exists()]
     if taken and not (earlier and earlier.fingerprint == content):
         raise UserError(f"{folder} already holds {taken[0]}. Give another --out, or remove it.")
 

@@ -191,17 +191,10 @@ def _common_info(parts: Mapping[str, StoredRun]) -> RunInfo:
         budget=sorted({budget for info in infos for budget in info.settings.budget}),
         settle=any(info.settings.settle for info in infos),
     )
-    return RunInfo(
+    return RunInfo.without_code(
         format=infos[0].format,
         started=max(info.started for info in infos),
         command=shlex.join(["leaderboard", *parts]),
-        commit=None,
-        dirty=False,
-        code=[],
-        used=None,
-        data=[],
-        loaders=[],
-        scoring="",
         settings=settings,
         datasets={},
         adapters={},

@@ -38,19 +38,12 @@ def describe(results: list[Result], publication: Publication, content: str) -> d
     for one in results:
         by_dataset[one.dataset].append(one)
     names = {name for one in results for name in (one.metric, *one.scores)}
-    known = {name: _built_in(name) for name in {*names, *CONVENTIONAL_METRICS.values()}}
+    known = {name: metrics.built_in(name) for name in {*names, *CONVENTIONAL_METRICS.values()}}
     described = {}
     for name, own in by_dataset.items():
         with naming(name):
             described[name] = _dataset(own, publication, content, known)
     return described
-
-
-def _built_in(name: str) -> Metric | None:
-    try:
-        return metrics.find(name)
-    except UserError:
-        return None
 
 
 def _dataset(

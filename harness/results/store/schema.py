@@ -260,6 +260,11 @@ class RunInfo(Struct):
     unavailable: dict[str, str] = {}
     imported: ImportInfo | None = None
 
+    @classmethod
+    def without_code(cls, **fields: Any) -> "RunInfo":
+        """For a run that no one state of the code made: an imported one, or a join."""
+        return cls(commit=None, dirty=False, code=[], used=None, data=[], loaders=[], scoring="", **fields)
+
     def planned_repeats(self) -> dict[tuple[str, float, str], int]:
         """For each dataset, budget and adapter, the number of repeats that it has once the run is finished."""
         rows = itertools.product(self.datasets, self.settings.budget, self.adapters)
