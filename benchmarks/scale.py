@@ -1,26 +1,18 @@
 """How the harness scales with jobs at a time, with rows and with finished jobs.
 
-python benchmarks/scale.py [jobs] [rows] [results] [contest]
-
-The last takes about twelve minutes, and runs only when it is named.
+python benchmarks/scale.py [jobs] [rows] [results]
 """
 
-import json
-import multiprocessing
 import os
 import resource
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import click_log
 import numpy as np
-from many_datasets import multiply
-from overhead import FOREST, HARNESS, seconds
+from measuring import FOREST, apart, command
 
 import harness
 from harness.data import sources
@@ -34,7 +26,7 @@ def jobs(folder: Path) -> None:
     options = ["--datasets", "news", "--adapters", f"{FOREST}:trees=100", "--repeats", "14", "--cores", "1", "--fresh"]
     times = []
     for count in "12":
-        times.append(seconds(*HARNESS, "run", *options, "--jobs", count, "--out", folder / count, folder=str(folder)))
+        times.append(command(folder, "run", *options, "--jobs", count, "--out", folder / count).seconds)
         fit = harness.load_scores(folder / count)["fit_seconds"].mean()
         print(f"14 jobs on one core each, {count} at a time: {times[-1]:.1f} s, with a mean fit of {fit:.2f} s")
     print(f"speed-up {times[0] / times[1]:.2f}")
@@ -43,8 +35,8 @@ def jobs(folder: Path) -> None:
 def rows(folder: Path) -> None:
     os.environ["HARNESS_DATA"] = str(folder)
     for count in (36_000, 360_000, 3_600_000):
-        _in_new_process(click_log.write, folder / "ctr", count)
-        print(f"{count:>9,} rows: {_in_new_process(_stages)}")
+        apart(click_log.write, folder / "ctr", count)
+        print(f"{count:>9,} rows: {apart(_stages)}")
     random = np.random.RandomState(0)
     columns = (random.rand(10**6) < 0.2).astype(int), random.rand(10**6), random.randint(0, 200_000, 10**6)
     began = time.perf_counter()
@@ -53,31 +45,9 @@ def rows(folder: Path) -> None:
 
 
 def results(folder: Path) -> None:
-    """One real job's row stands for 10,000: 100 datasets, 10 adapters and 10 repeats."""
-    seed = harness.run("breast-cancer", "logistic", budget=1, repeats=10, out=folder / "seed")
-    for number, name in enumerate("ab"):
-        multiply(seed, folder / name, 100, number)
-    for command in (["leaderboard", "a"], ["compare", "a", "b", "--margin", "1"]):
-        print(f"{command[0]} on 10,000 jobs: {seconds(*HARNESS, *command, folder=str(folder)):.1f} s")
-
     out = harness.run("breast-cancer", "constant", repeats=600, fresh=True, out=folder / "long").folder
     gaps = np.diff(sorted(path.stat().st_mtime for path in out.glob("jobs/*/job.json")))
     print(f"from job to job in a run of 600: {gaps[:100].mean():.3f} s at first, {gaps[-100:].mean():.3f} s at last")
-
-
-def contest(folder: Path) -> None:
-    """The default adapters on a log of the DataDays' size, two at a time."""
-    os.environ["HARNESS_DATA"] = str(folder)
-    _in_new_process(click_log.write, folder / "ctr", 3_600_000)
-    run = harness.run("ctr:rows=none", budget=240, repeats=1, jobs=2, out=folder / "run")
-    print(run.leaderboard())
-    for job in run.scores.query("job != 'none'").itertuples():
-        description = json.loads((run.folder / "jobs" / job.job / "job.json").read_text())["report"]["description"]
-        print(
-            job.adapter,
-            {key: description[key] for key in ("model", "models", "rows", "cut_short") if key in description},
-        )
-    print(f"the harness's own peak: {_peak_mb():.0f} MB")
 
 
 def _peak_mb() -> float:
@@ -107,14 +77,8 @@ def _stages() -> str:
     return "; ".join(told)
 
 
-def _in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    """So that each peak of memory is its own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
 if __name__ == "__main__":
-    parts = {"jobs": jobs, "rows": rows, "results": results, "contest": contest}
-    for part in sys.argv[1:] or list(parts)[:3]:
+    parts = {"jobs": jobs, "rows": rows, "results": results}
+    for part in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as temporary:
             parts[part](Path(temporary))
