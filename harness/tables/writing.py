@@ -3,10 +3,13 @@
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import IO
 
+import msgspec
+import numpy as np
 import pandas as pd
 
 from harness.errors import UserError
@@ -16,25 +19,20 @@ from harness.tables.columns import spell
 _OTHER_FORMATS = (".xlsx", ".xlsm", ".xls", ".json", ".jsonl", ".feather", ".arrow", ".arff", *packed.COMPRESSED)
 
 # A spreadsheet runs a cell that starts with one of these. Earlier apostrophes count too, so that it can be undone.
-_FORMULA = r"(?='*[=+\-@\t\r])"
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+#: So many cells are turned into text at a time.
+_CELLS = 200_000
 
 
 def to_csv(values: pd.DataFrame, header: bool = True, separator: str = ",") -> str:
     """The table as CSV, with an apostrophe before text that a spreadsheet would run as a formula. Numbers get none."""
-
-    def guard(cell: object) -> object:
-        plain = not isinstance(cell, str) or re.fullmatch(r"[-+]?\d+(\.\d+)?", cell)
-        return cell if plain else re.sub(f"^{_FORMULA}", "'", str(cell))
-
-    guarded = values.copy()
-    for column in values.select_dtypes(exclude=["number", "bool"]):
-        guarded[column] = values[column].map(guard, na_action="ignore")
-    return str(guarded.rename(columns=guard).to_csv(sep=separator, index=False, header=header, lineterminator="\n"))
+    return "".join(_texts(values, header, separator))
 
 
 def unguard(cell: str) -> str:
     """A cell of `to_csv` without the apostrophe that it added."""
-    return re.sub(f"^'{_FORMULA}", "", cell)
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def is_parquet(path: Path | None) -> bool:
@@ -81,9 +79,57 @@ def write(frames: Iterable[pd.DataFrame], path: Path | None) -> int:
 def _write_text(frames: Iterable[pd.DataFrame], file: IO[str], separator: str) -> int:
     rows = 0
     for number, frame in enumerate(frames):
-        file.write(to_csv(frame, header=number == 0, separator=separator))
+        file.writelines(_texts(frame, number == 0, separator))
         rows += len(frame)
     return rows
+
+
+def _texts(frame: pd.DataFrame, header: bool, separator: str) -> Iterator[str]:
+    """The CSV in pieces. pandas takes several times as long, and leaves a lone carriage return outside quotes."""
+
+    def joined(rows: Iterable[Iterable[str]]) -> str:
+        # An empty line would be no row.
+        return "".join([(line or '""') + "\n" for line in map(separator.join, rows)])
+
+    if header:
+        yield joined([_cells(frame.columns.to_series(), separator)])
+    size = max(1, _CELLS // max(1, frame.shape[1]))
+    for start in range(0, len(frame), size):
+        columns = [_cells(column, separator) for _, column in frame.iloc[start : start + size].items()]
+        yield joined(zip(*columns, strict=True))
+
+
+def _cells(column: pd.Series, separator: str) -> list[str]:
+    special = re.compile(f'["\r\n{re.escape(separator)}]')
+
+    def quoted(text: str) -> str:
+        return '"{}"'.format(text.replace('"', '""')) if special.search(text) else text
+
+    @cache
+    def guarded(text: str) -> str:
+        return quoted(f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text)
+
+    if column.dtype == np.float64:
+        cells = _shortest(column.to_numpy())
+    elif column.dtype.kind in "iub":
+        cells = list(map(str, column.astype(object).tolist()))
+    elif column.dtype.kind in "fmM":
+        # Arrow's times would be spelt in another way than NumPy's.
+        cells = (column if column.dtype.kind == "f" else pd.Series(column.to_numpy(object))).astype(str).tolist()
+    else:
+        cells = [guarded(one) if isinstance(one, str) else quoted(str(one)) for one in column.astype(object).tolist()]
+    for place in np.flatnonzero(column.isna()).tolist():
+        cells[place] = ""
+    return cells
+
+
+def _shortest(numbers: np.ndarray) -> list[str]:
+    """Each number's `repr`. JSON spells most of them alike, in a fifth of the time."""
+    values = numbers.tolist()
+    texts = msgspec.json.encode(values).decode()[1:-1].split(",")
+    for place in np.flatnonzero((abs(numbers) < 1e-4) | (abs(numbers) >= 1e16)).tolist():
+        texts[place] = repr(values[place])
+    return texts
 
 
 def _write_parquet(frames: Iterable[pd.DataFrame], path: Path) -> int:
