@@ -1,9 +1,9 @@
 """A run's test predictions as one table, with the number and the ids of each row."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from harness.scoring.metrics.losses import log_losses
 from harness.tables.columns import spell
 from harness.text import counted, notice
 
+T = TypeVar("T")
 #: A piece of the table has at most so many cells, however many columns the other datasets add.
 _CELLS = 1_000_000
 _JOB = {"dataset": pa.string(), "adapter": pa.string(), "budget": pa.float64(), "repeat": pa.int64()}
@@ -31,6 +32,16 @@ class _Dataset:
     info: DatasetInfo
     rows: RowFolder
     jobs: list[JobRow]
+
+
+class _Part(NamedTuple):
+    """Some of a job's test rows, in the order of the user's table."""
+
+    job: JobRow
+    tested: np.ndarray
+    y: np.ndarray
+    predictions: np.ndarray
+    weights: np.ndarray
 
 
 def table(run: StoredRun, datasets: Names | None = None, adapters: Names | None = None) -> pd.DataFrame:
@@ -57,20 +68,21 @@ def pieces(run: StoredRun, datasets: Names | None = None, adapters: Names | None
     ids = [_id_columns(one.rows, own) for one in wanted]
     schema = pa.schema(own | _merged(ids))
     small = (piece for one, its in zip(wanted, ids, strict=True) for piece in _of_dataset(run, one, list(its), schema))
-    return _gathered(small)
+    # Each piece costs a writer some time, and Parquet's some memory until the end.
+    return (pa.concat_tables(held).combine_chunks() for held in _batches(small, len, _CELLS // len(schema)))
 
 
-def _gathered(small: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Puts small jobs together: each piece costs a writer some time, and Parquet's some memory until the end."""
-    held: list[pa.Table] = []
-    cells = 0
-    for piece in small:
-        if held and cells + math.prod(piece.shape) > _CELLS:
-            yield pa.concat_tables(held).combine_chunks()
-            held, cells = [], 0
-        held.append(piece)
-        cells += math.prod(piece.shape)
-    yield pa.concat_tables(held).combine_chunks()
+def _batches(items: Iterable[T], rows_of: Callable[[T], int], most: int) -> Iterator[list[T]]:
+    """Puts successive items together, as long as they have no more than `most` rows."""
+    held: list[T] = []
+    rows = 0
+    for item in items:
+        if held and rows + rows_of(item) > most:
+            yield held
+            held, rows = [], 0
+        held.append(item)
+        rows += rows_of(item)
+    yield held
 
 
 def _wanted(run: StoredRun, datasets: Names | None, adapters: Names | None) -> list[_Dataset]:
@@ -100,7 +112,8 @@ def _wanted(run: StoredRun, datasets: Names | None, adapters: Names | None) -> l
 
 
 def _check(run: StoredRun, dataset: _Dataset) -> None:
-    has_rows = dataset.rows.schema() is not None
+    repeats = {job.repeat for job in dataset.jobs} if dataset.rows.schema() is not None else ()
+    shapes = {repeat: tested.shape for repeat in repeats if (tested := dataset.rows.tested(repeat)) is not None}
     for job in dataset.jobs:
         folder = run.folder_of(job)
         if not (predicted := folder.predicted()):
@@ -108,8 +121,7 @@ def _check(run: StoredRun, dataset: _Dataset) -> None:
                 f"The predictions of {job.adapter} on {job.dataset} are not in {folder.run}, and git does not keep "
                 "them. Repeat the run's command to make them again."
             )
-        tested = dataset.rows.tested(job.repeat) if has_rows else None
-        if tested is None or tested.shape != predicted[0].shape:
+        if shapes.get(job.repeat) != predicted[0].shape:
             raise UserError(
                 f"{folder.run} does not say which rows of {job.dataset} were tested: an earlier release made it, or "
                 "files under its jobs folder are gone or damaged. Repeat the run's command, which records them."
@@ -147,19 +159,30 @@ def _merged(layouts: Iterable[dict[str, pa.DataType]]) -> dict[str, pa.DataType]
 
 def _of_dataset(run: StoredRun, dataset: _Dataset, ids: Sequence[str], schema: pa.Schema) -> Iterator[pa.Table]:
     rows, size = dataset.rows.rows(), max(1, _CELLS // len(schema))
+    for parts in _batches(_parts(run, dataset, size), lambda part: len(part.tested), size):
+        jobs, *arrays = zip(*parts, strict=True)
+        tested, y, predictions, weights = map(np.concatenate, arrays)
+        places = np.repeat(np.arange(len(parts)), [len(part.tested) for part in parts])
+        columns = {
+            name: pa.array([getattr(job, name) for job in jobs]).cast(schema.field(name).type).take(places)
+            for name in _JOB
+        }
+        columns |= zip(["row", *ids], rows.take(tested).columns, strict=True)
+        columns |= _predicted(dataset.info, y, predictions)
+        columns |= {"weight": pa.array(weights, from_pandas=True)} if dataset.info.weighted else {}
+        yield pa.table([_as_type(columns.get(one.name, pa.nulls(len(y))), one.type) for one in schema], schema=schema)
+
+
+def _parts(run: StoredRun, dataset: _Dataset, size: int) -> Iterator[_Part]:
     for job in dataset.jobs:
         folder, tested = run.folder_of(job), dataset.rows.tested(job.repeat)
-        predicted, weights = folder.predicted(), folder.array("weights")
+        predicted, weights = folder.predicted(), folder.array("weights") if dataset.info.weighted else None
         assert predicted and tested is not None, "Both were checked."
         order = np.argsort(tested)
-        for part in np.split(order, range(size, len(order), size)):
-            columns = {name: pa.repeat(getattr(job, name), len(part)).cast(schema.field(name).type) for name in _JOB}
-            columns |= zip(["row", *ids], rows.take(tested[part]).columns, strict=True)
-            columns |= _predicted(dataset.info, *(array[part] for array in predicted))
-            columns |= {} if weights is None else {"weight": pa.array(weights[part])}
-            yield pa.table(
-                [_as_type(columns.get(one.name, pa.nulls(len(part))), one.type) for one in schema], schema=schema
-            )
+        for start in range(0, len(order), size):
+            part = order[start : start + size]
+            own = np.full(len(part), np.nan) if weights is None else weights[part]
+            yield _Part(job, tested[part], predicted[0][part], predicted[1][part], own)
 
 
 def _predicted(info: DatasetInfo, y: np.ndarray, predictions: np.ndarray) -> dict[str, pa.Array]:

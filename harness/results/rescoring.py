@@ -22,14 +22,17 @@ def ranked_by(run: StoredRun, given: Any) -> tuple[StoredRun, str]:
     metric = _recorded_built_in(run, given) if is_recorded else own_metric.find(given)
     name = metric.name if metric else given
     datasets, jobs, obstacles = dict(run.meta.datasets), {job.key: job for job in run.jobs}, {}
+    scored: dict[str, list[JobRow]] = {dataset: [] for dataset in datasets}
+    for job in (job for job in run.jobs if job.ok):
+        scored[job.dataset].append(job)
     for dataset, info in run.meta.datasets.items():
         if name in info.metrics and (is_recorded or (metric and _is_same(metric, info.metrics[name]))):
             datasets[dataset] = _with_main(info, name, info.metrics[name])
-        elif obstacle := _obstacle(run, dataset, metric) if metric else f"It has no {name}.":
+        elif obstacle := _obstacle(run, info, scored[dataset], metric) if metric else f"It has no {name}.":
             obstacles[dataset] = obstacle
         elif metric:
             with naming(dataset):
-                datasets[dataset], rescored = _rescored(run, dataset, metric)
+                datasets[dataset], rescored = _rescored(run, info, scored[dataset], metric)
             jobs |= {job.key: job for job in rescored}
     if len(obstacles) == len(datasets):
         raise UserError("{}: {} Choose another --metric.".format(*next(iter(obstacles.items()))))
@@ -64,17 +67,14 @@ def _with_main(info: DatasetInfo, name: str, metric: MetricInfo) -> DatasetInfo:
     return replace(info, metric=name, metrics=info.metrics | {name: replace(metric, shown=True)}, warnings=warnings)
 
 
-def _scored_jobs(run: StoredRun, dataset: str) -> list[JobRow]:
-    return [job for job in run.jobs if job.dataset == dataset and job.ok]
-
-
-def _obstacle(run: StoredRun, dataset: str, metric: Metric) -> str | None:
-    info, jobs = run.meta.datasets[dataset], _scored_jobs(run, dataset)
+def _obstacle(run: StoredRun, info: DatasetInfo, jobs: list[JobRow], metric: Metric) -> str | None:
     if any(run.origin(job).run.meta.imported for job in jobs):
         return f"Imported results have no predictions, and so no {metric.name}."
     if info.task not in metric.tasks:
         return metric.mismatch(info.task, np.arange(len(info.classes)))
-    reasons = (metric.mismatch(info.task, _predicted(run, job)[0].y) for job in jobs)
+    # The jobs of one repeat have the same test rows.
+    one_each = {job.repeat: job for job in jobs[::-1]}
+    reasons = (metric.mismatch(info.task, _predicted(run, one_each[repeat])[0].y) for repeat in sorted(one_each))
     return next(filter(None, reasons), None) if jobs else "It has no predictions."
 
 
@@ -92,8 +92,9 @@ def _predicted(run: StoredRun, job: JobRow) -> tuple[Truth, np.ndarray]:
     return Truth(y, constant, folder.array("lists"), folder.array("weights")), predictions
 
 
-def _rescored(run: StoredRun, dataset: str, metric: Metric) -> tuple[DatasetInfo, list[JobRow]]:
-    info, jobs = run.meta.datasets[dataset], _scored_jobs(run, dataset)
+def _rescored(
+    run: StoredRun, info: DatasetInfo, jobs: list[JobRow], metric: Metric
+) -> tuple[DatasetInfo, list[JobRow]]:
     metric, warnings = own_metric.tried(metric, _predicted(run, jobs[0])[0])
     splits, rescored = list(info.splits), []
     for job in jobs:

@@ -1,4 +1,7 @@
-"""The `Run` that the Python interface returns: a stored run with its scores and leaderboard."""
+"""The `Run` that the Python interface returns: a stored run with its scores and leaderboard.
+
+Each method imports what it needs, so that loading a run does not wait for SciPy.
+"""
 
 import dataclasses
 from functools import cached_property
@@ -10,8 +13,6 @@ from msgspec.structs import replace
 
 from harness import options
 from harness.errors import UserError, unknown
-from harness.results import rescoring
-from harness.results.render import formats, leaderboard
 from harness.results.store.folder import StoredRun
 from harness.results.store.schema import FAILURES
 from harness.results.store.selection import Names, Selection
@@ -53,16 +54,22 @@ class Run(StoredRun):
 
         With many datasets, their own tables are shown only for a `dataset` that names some, or is "all".
         """
+        from harness.results.render import leaderboard
+
         if summary and format == "amlb":
             raise UserError("AMLB's format has a row for each job, and no summary. Leave out --summary.")
         return leaderboard.render(self._viewed(metric, margin, part), format, summary, bool(part.get("dataset")))
 
     def standings(self, metric: Any = None, margin: float | str | None = None, **part: Any) -> pd.DataFrame:
         """One row per dataset, budget and adapter, with its rank, mean scores, verdict and costs."""
+        from harness.results.render import leaderboard
+
         return leaderboard.frame(self._viewed(metric, margin, part))
 
     def summary(self, metric: Any = None, margin: float | str | None = None, **part: Any) -> pd.DataFrame:
         """One row per budget and adapter, with its mean rank, win rate, Elo and improvability across the datasets."""
+        from harness.results.render import leaderboard
+
         return leaderboard.frame(self._viewed(metric, margin, part), summary_only=True)
 
     def predictions(self, datasets: Names | None = None, adapters: Names | None = None) -> pd.DataFrame:
@@ -80,6 +87,8 @@ class Run(StoredRun):
 
     def _repr_html_(self) -> str:
         """The leaderboard, for Jupyter."""
+        from harness.results.render import formats, leaderboard
+
         return formats.to_html(leaderboard.document(self))
 
     def _viewed(self, metric: Any, margin: float | str | None, part: dict[str, Any]) -> StoredRun:
@@ -87,7 +96,10 @@ class Run(StoredRun):
         for name in part.keys() - known:
             raise unknown("option", name, known)
         run = Selection(**part).of(self)
-        run = rescoring.ranked_by(run, metric)[0] if metric else run
+        if metric:
+            from harness.results import rescoring
+
+            run = rescoring.ranked_by(run, metric)[0]
         if margin is None:
             return run
         settings = replace(run.meta.settings, margin=options.margin().read("margin", margin))

@@ -24,12 +24,16 @@ def measure(
     # The metrics sort their rows, which takes next to no time once they are in order.
     order = np.argsort(-predictions[:, 1]) if predictions.shape[1:] == (2,) else np.arange(len(blocks))
     # Each row keeps its call: a threshold that jumped from block to block would pass for noise.
-    judged = [one.decide(truth, predictions) if one.decide else predictions for one in metrics]
+    judged = (one.decide(truth, predictions) if one.decide else predictions for one in metrics)
+    # With each class's column in one piece, NumPy picks and reduces rows several times as fast.
+    columns = [own.T.take(order, axis=-1) for own in judged]
+    decided, truth, blocks = [replace(one, decide=None) for one in metrics], truth.take(order), blocks[order]
     for block in range(count if count > 1 else 0):
-        rest = truth.take(rows := order[blocks[order] != block])
-        for metric, own in zip(metrics, judged, strict=True):
+        rest = truth.take(rows := np.flatnonzero(blocks != block))
+        for metric, own in zip(decided, columns, strict=True):
             with contextlib.suppress(MetricFailed, KeyError):
-                found[metric.name][block] = score([replace(metric, decide=None)], rest, own[rows]).values[metric.name]
+                kept = own.take(rows, axis=-1).T
+                found[metric.name][block] = score([metric], rest, kept).values[metric.name]
     return {name: values - values.mean() for name, values in found.items() if np.isfinite(values).all()}
 
 
@@ -38,14 +42,16 @@ def to_text(moves: Mapping[str, np.ndarray]) -> str:
     parts = []
     for name, values in moves.items():
         power = math.floor(math.log10(largest)) - 2 if (largest := np.abs(values).max()) > 1e-200 else 0
-        parts.append(" ".join([name, f"e{power}", *(str(round(value / 10.0**power)) for value in values)]))
+        parts.append(" ".join([name, f"e{power}", *map(str, map(round, (values / 10.0**power).tolist()))]))
     return "; ".join(parts)
 
 
 def from_text(text: str) -> dict[str, np.ndarray]:
     """Reads what `to_text` wrote. Raises a `ValueError` for anything else."""
-    parts = (part.split() for part in text.split(";") if part)
-    moves = {name: np.array(values, dtype=float) * float(f"1{power}") for name, power, *values in parts}
-    if not all(2 <= len(values) <= BLOCKS and np.isfinite(values).all() for values in moves.values()):
-        raise ValueError("the jackknife is cut short")
+    moves = {}
+    for name, power, *words in (part.split() for part in text.split(";") if part):
+        values, scale = list(map(float, words)), float(f"1{power}")
+        if not (2 <= len(values) <= BLOCKS and math.isfinite(math.hypot(*values) * scale)):
+            raise ValueError("the jackknife is cut short")
+        moves[name] = np.array(values) * scale
     return moves

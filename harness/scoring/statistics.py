@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import optimize, special
+from scipy import special
 
 from harness.scoring.jackknife import BLOCKS
 
@@ -16,6 +16,8 @@ ALPHA = 0.05
 SHARED_TRAINING = 0.07
 #: The ratios of the noise between fits to the noise of the test rows that are weighed, evenly spaced in their logs.
 _RATIOS = np.geomspace(0.01, 1e5, 160)
+#: How likely each of them is for steady fits, up to a factor.
+_STEADY = _RATIOS * (1 + (_RATIOS / 0.45) ** 2 / 4) ** -2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +55,16 @@ class Design:
     correlation: float = 0.0
     test_to_train: float = 0.0
 
-    def row_share(self, repeats: ArrayLike) -> float:
+    def row_share(self, repeats: range | tuple[int, ...]) -> float:
         """The share of one test set's variance that is left in the mean over these repeats."""
-        counts = np.bincount(np.asarray(repeats) % self.parts if self.parts else repeats)
-        return float((1 - self.correlation) * (counts @ counts) / counts.sum() ** 2 + self.correlation)
+        return (1 - self.correlation) * _overlap(repeats, self.parts) + self.correlation
+
+
+@lru_cache(maxsize=1024)
+def _overlap(repeats: Sequence[int], parts: int) -> float:
+    """The share of all pairs of these repeats that have the same test rows."""
+    counts = np.bincount(np.asarray(repeats) % parts if parts else repeats)
+    return float(counts @ counts / counts.sum() ** 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,13 +99,25 @@ class Estimate:
         least, most = -special.stdtrit(self.freedom, chance) * self.scales[[0, -1]]
         if not most > least * 1.001:
             return float(most)
-        return math.exp(
-            optimize.brentq(lambda log: self.chance_beyond(math.exp(log)) - chance, *np.log([least / 2, most * 2]))
-        )
+        # Newton's method on the logs, within bounds that close in. Importing SciPy's solvers takes a quarter second.
+        low, high = math.log(least / 2), math.log(most * 2)
+        log = math.log(least / self.scales[0] * (self.chances @ self.scales))
+        for _ in range(100):
+            beyond = self.chance_beyond(distance := math.exp(log))
+            step = math.log(beyond / chance) * beyond / (distance * self._density(distance))
+            if abs(step) < 1e-7:
+                break
+            low, high = (log, high) if step > 0 else (low, log)
+            log = log + step if low < log + step < high else (low + high) / 2
+        return math.exp(log + step)
+
+    def _density(self, distance: float) -> float:
+        heights = (1 + (distance / self.scales) ** 2 / self.freedom) ** (-(self.freedom + 1) / 2) / self.scales
+        return float(self.chances @ heights / math.sqrt(self.freedom) / special.beta(0.5, self.freedom / 2))
 
     def reach_with(self, repeats: int, reach: float, chance: float) -> float:
         """About what the `reach` for this chance would shrink to with so many repeats."""
-        normal = -special.ndtri(chance)
+        normal = -float(special.ndtri(chance))
         # The part that is due to not knowing the variance fades as well.
         doubt = (reach / math.sqrt(self.variance_with(self.repeats)) - normal) * self.repeats / repeats
         return float((normal + doubt) * math.sqrt(self.variance_with(repeats)))
@@ -144,13 +164,13 @@ def _from_rows(
     # Repeats on one and the same test set differ by their fits alone.
     between = variance * (_RATIOS**2 + (1 - design.correlation) * (design.parts != 1))
     chances = special.softmax(np.log(prior) + _log_likelihood(values, between))
-    typical = _RATIOS[np.searchsorted(np.cumsum(chances), 0.5)]
+    typical = float(_RATIOS[np.searchsorted(np.cumsum(chances), 0.5)])
 
     def variance_with(more: int) -> float:
-        return float(variance * (design.row_share(np.arange(more)) + typical**2 / more))
+        return float(variance * (design.row_share(range(more)) + typical**2 / more))
 
     kept = chances > 1e-9
-    scales = np.sqrt(variance * (design.row_share(repeats) + _RATIOS[kept] ** 2 / count))
+    scales = np.sqrt(variance * (design.row_share(tuple(repeats.tolist())) + _RATIOS[kept] ** 2 / count))
     return Estimate(float(values.mean()), count, scales, chances[kept], freedom, variance_with)
 
 
@@ -160,12 +180,11 @@ def _prior(variances: np.ndarray, blocks: float, rows: float) -> np.ndarray:
     Most fits are steadier than a test set. But a test set's noise shrinks with its size, and theirs need not. Erratic
     fits also show in variances that differ from split to split by more than their few blocks explain.
     """
-    steady = _RATIOS * (1 + (_RATIOS / 0.45) ** 2 / 4) ** -2.5
     erratic = (_RATIOS > 1) / (1 + (_RATIOS / max(2, math.sqrt(rows) / 8)) ** 4)
     scatter = 2 / (blocks - 1) + np.square([0.15, 0.9])
     # Even variances do not rule erratic fits out.
     chance = np.clip(special.softmax(np.log([0.8, 0.2]) + _log_likelihood(np.log(variances), scatter))[1], 0.1, 0.999)
-    return (1 - chance) * steady / steady.sum() + chance * erratic / erratic.sum()
+    return (1 - chance) * _STEADY / _STEADY.sum() + chance * erratic / erratic.sum()
 
 
 def _log_likelihood(values: np.ndarray, variances: np.ndarray) -> np.ndarray:

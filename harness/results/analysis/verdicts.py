@@ -22,7 +22,7 @@ class Pairing:
     info: DatasetInfo
     pairs: Sequence[tuple[JobRow, JobRow]]
 
-    @property
+    @cached_property
     def scored(self) -> list[tuple[JobRow, JobRow]]:
         return [pair for pair in self.pairs if not any(math.isnan(job.score(self.metric)) for job in pair)]
 

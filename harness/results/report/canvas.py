@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import matplotlib
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
@@ -106,7 +107,8 @@ def svg(axes: Axes, name: str = "") -> Markup:
     with matplotlib.rc_context(_SVG), warnings.catch_warnings():
         # The browser draws the letters, with its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        # `savefig` would draw all of it twice.
+        FigureCanvasSVG(figure).print_svg(buffer, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     drawing = ElementTree.fromstring(buffer.getvalue())
     drawing.attrib = {"role": "img", "aria-label": name, "viewBox": drawing.attrib["viewBox"]}
     for element in drawing.iter():

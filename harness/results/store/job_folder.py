@@ -1,16 +1,20 @@
 """One job's folder under a run's `jobs`. Git ignores those, so whatever is read here may be absent."""
 
 import contextlib
+import fnmatch
 import io
 import json
+import os
 import shutil
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from harness import atomic
+from harness.results.store.arrays import mapped
 from harness.scoring.metric import Truth
 
 JOBS = "jobs"
@@ -25,9 +29,12 @@ class JobFolder:
     run: Path
     name: str
 
-    @classmethod
-    def all_in(cls, run: Path) -> list["JobFolder"]:
-        return [cls(run, path.name) for path in (run / JOBS).glob("[!.]*-*-*")]
+    @staticmethod
+    def names_in(run: Path) -> list[str]:
+        """The names of a run's finished jobs."""
+        with contextlib.suppress(OSError):
+            return fnmatch.filter(os.listdir(run / JOBS), "[!.]*-*-*")  # noqa: PTH208
+        return []
 
     @staticmethod
     def remove_partial(run: Path) -> None:
@@ -35,9 +42,9 @@ class JobFolder:
         for partial in (run / JOBS).glob(".*.partial"):
             shutil.rmtree(partial, ignore_errors=True)
 
-    @property
+    @cached_property
     def path(self) -> Path:
-        return self.run / JOBS / self.name
+        return self.run.joinpath(JOBS, self.name)
 
     @property
     def log_path(self) -> Path:
@@ -74,14 +81,16 @@ class JobFolder:
 
     def predicted(self) -> tuple[np.ndarray, np.ndarray] | None:
         """The test rows' labels and their predictions, which are read from disk only when they are used."""
-        with contextlib.suppress(OSError, ValueError, EOFError):
-            y, predictions = (np.load(self.path / f"{name}.npy", mmap_mode="r") for name in ("labels", "predictions"))
+        with contextlib.suppress(OSError, ValueError):
+            y, predictions = (mapped(f"{self.path}/{name}.npy") for name in ("labels", "predictions"))
             return (y, predictions) if predictions.shape[:1] == y.shape else None
         return None
 
     def array(self, name: str) -> np.ndarray | None:
         """The split's "constant", "lists", "weights" or "blocks", or None if it has none, as in results format 1."""
-        return np.load(path) if (path := self.path / f"{name}.npy").exists() else None
+        with contextlib.suppress(FileNotFoundError):
+            return np.array(mapped(f"{self.path}/{name}.npy"))
+        return None
 
     def scores(self, scoring: str) -> Any:
         """The scores that were kept under this fingerprint of the scoring code, if any."""
