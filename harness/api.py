@@ -22,9 +22,13 @@ def run(datasets: Any = None, adapters: Any = None, **options: Any) -> Run:
     `datasets` can also be a DataFrame (with `target`), a `Dataset`, or a dictionary that gives several their names.
     `scheduler` can also be a Dask client.
     """
-    from harness.running import launch
+    from harness.running import head_start
 
-    return launch.run({"datasets": datasets, "adapters": adapters, **options})
+    given = {"datasets": datasets, "adapters": adapters, **options}
+    with head_start.of_run(given):
+        from harness.running import launch
+
+        return launch.run(given)
 
 
 def load_run(run: Run | str | Path | None = None, *more: Run | str | Path) -> Run:

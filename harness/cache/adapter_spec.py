@@ -1,13 +1,17 @@
 """An adapter as a run knows it, without importing it."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from harness.cache.builds import Build
 from harness.cache.project import Project
-from harness.data.original import Original
 from harness.worker.objects import SUFFIX, Surroundings
+
+if TYPE_CHECKING:
+    from harness.data.original import Original
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,7 @@
 """The command line. Nothing heavy is imported until a command needs it."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -13,6 +15,9 @@ from harness.text import notice
 def main(arguments: Sequence[str] | None = None) -> int:
     # A job scheduler's request to end is taken like Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Searching the modules of pandas and SciPy for garbage takes a third of a second, while they load and at the exit.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         status = app.call(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()

@@ -62,6 +62,12 @@ def resolve_one(item: Any) -> AdapterSpec:
     return _named(item, rows_of([item])[0], known())
 
 
+def file_of(item: Any) -> Path | None:
+    """The file that `resolve_one` would find, if any, without reading it or asking for its builds."""
+    target = _find(split_build(plugins.parse(str(item))[0])[0], known())[1] if is_text(item) else ""
+    return Path(target) if target.endswith(".py") else None
+
+
 def is_text(item: Any) -> bool:
     """Whether an adapter is given as it could be on the command line."""
     return isinstance(item, str | Path)

@@ -1,19 +1,22 @@
 """The cores and memory that this machine or container allows, and each job's share of them."""
 
 import contextlib
+import math
 import os
 import random
 import socket
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import joblib
 import psutil
 
 from harness.errors import UserError
 from harness.worker import processes
+
+_MEMBERSHIP, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 @dataclass(frozen=True)
@@ -88,20 +91,33 @@ def _idlest_first(allocation: Allocation) -> list[int]:
     return cores
 
 
-def usable_cores() -> int:
-    """The number of cores that may be used, within a container's CPU quota."""
-    return int(joblib.cpu_count())
+def usable_cores(membership: Path = _MEMBERSHIP, root: Path = _GROUPS) -> int:
+    """The number of cores that may be used, within the CPU quotas of this process's control groups.
+
+    joblib knows it too, but imports NumPy, for which a warden's start would have to wait.
+    """
+    limits = [len(allowed_cores())]
+    for group, first_version in _control_groups("cpu", membership, root):
+        with contextlib.suppress(OSError, ValueError):
+            files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if first_version else ("cpu.max",)
+            quota, period = (int(word) for name in files for word in (group / name).read_text().split())
+            limits += [math.ceil(quota / period)] * (quota > 0)
+    return min(limits)
 
 
-def memory_limit_mb(membership: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")) -> int:
-    """The least of the machine's memory and the limits of this process's control group and those above it."""
+def memory_limit_mb(membership: Path = _MEMBERSHIP, root: Path = _GROUPS) -> int:
+    """The least of the machine's memory and the limits of this process's control groups."""
     limits = [psutil.virtual_memory().total]
+    for group, first_version in _control_groups("memory", membership, root):
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int((group / ("memory.limit_in_bytes" if first_version else "memory.max")).read_text()))
+    return min(limits) // 2**20
+
+
+def _control_groups(controller: str, membership: Path, root: Path) -> Iterator[tuple[Path, bool]]:
+    """The folders of this process's control group and those above it, and whether each is of version 1."""
     for line in membership.read_text().splitlines() if membership.exists() else ():
         _, controllers, path = line.split(":", 2)
-        if controllers in ("", "memory"):
-            group = Path(path.lstrip("/"))
-            name = "memory.limit_in_bytes" if controllers else "memory.max"
-            for level in (group, *group.parents):
-                with contextlib.suppress(OSError, ValueError):
-                    limits.append(int((root / controllers / level / name).read_text()))
-    return min(limits) // 2**20
+        if not controllers or controller in controllers.split(","):
+            group, top = Path(path.lstrip("/")), root / controller if controllers else root
+            yield from ((top / level, bool(controllers)) for level in (group, *group.parents))

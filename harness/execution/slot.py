@@ -22,7 +22,7 @@ from harness.data.original import Original
 from harness.data.rows import RowData
 from harness.data.targets.target import Target
 from harness.data.task import Task
-from harness.execution import resources
+from harness.execution import head_start, resources
 from harness.execution.exchange import Exchange
 from harness.execution.resources import Allocation
 from harness.execution.scratch import sweep
@@ -118,7 +118,7 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
         on_phase: Callable[[str], None] = lambda phase: None,
     ) -> Outcome:
         """Runs one job. Without `data`, it only builds the adapter and asks whether it can run."""
-        warden = self._warden(kind := WardenKind.of(adapter, interpreter))
+        warden = self._warden(kind := WardenKind.of(adapter.file, interpreter))
         folder = Path(tempfile.mkdtemp(dir=warden.scratch.path))
         request = JobRequest(
             folder=str(folder),
@@ -143,6 +143,7 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
 
         try:
             if data:
+                head_start.discard()
                 handover.write_training(folder, data.training, data.facts)
             ended = warden.run(request, follow)
             outcome = _collect(folder, exchange, *ended) if ended else self._lost(kind)
@@ -165,7 +166,7 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
 
     def warm(self, adapter: AdapterSpec, interpreter: Interpreter) -> None:
         """Starts the warden now, so that it does its imports while something else goes on."""
-        self._warden(WardenKind.of(adapter, interpreter))
+        self._warden(WardenKind.of(adapter.file, interpreter))
 
     def claim_cores(self) -> bool:
         """Moves the allocation onto cores that no other job on this machine has, if there are enough."""
@@ -198,7 +199,7 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
                 if not self._wardens and not self.claim_cores() and self.timed:
                     notice("Another run is using these cores. Sharing them lowers the scores of timed adapters.")
                 sweep()
-                self._wardens[kind] = WardenProcess(kind, self.allocation)
+                self._wardens[kind] = head_start.take(kind, self.allocation) or WardenProcess(kind, self.allocation)
             return self._wardens[kind]
 
     def _lost(self, kind: WardenKind) -> Outcome:

@@ -7,15 +7,17 @@ import json
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 from harness.cache import variables
-from harness.cache.adapter_spec import AdapterSpec
 from harness.cache.environment import Interpreter
 from harness.execution.resources import Allocation
 from harness.execution.scratch import Scratch
+from harness.fingerprint import signature
 from harness.worker import boot
 from harness.worker.protocol import MARKER, Access, JobRequest, JobStatus
 
@@ -31,30 +33,42 @@ class WardenKind(NamedTuple):
     for_learners: bool
 
     @classmethod
-    def of(cls, adapter: AdapterSpec, interpreter: Interpreter) -> "WardenKind":
-        return cls(interpreter, not _imports_only_plain_modules(adapter))
+    def of(cls, adapter_file: Path | None, interpreter: Interpreter) -> "WardenKind":
+        return cls(interpreter, not adapter_file or not _imports_only_plain(adapter_file, signature(adapter_file)))
 
 
 @lru_cache(maxsize=256)
-def _imports_only_plain_modules(adapter: AdapterSpec) -> bool:
-    if adapter.file is None:
-        return False
+def _imports_only_plain(file: Path, signature: str) -> bool:
     try:
-        nodes = list(ast.walk(ast.parse(adapter.file.read_bytes())))
+        nodes = list(ast.walk(ast.parse(file.read_bytes())))
     except (OSError, SyntaxError, ValueError):  # The job will say what is wrong.
         return False
     names = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
     return names | {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names} <= _PLAIN
 
 
+class _Start(NamedTuple):
+    """All that a warden is started with, but for the numbers of its cores."""
+
+    kind: WardenKind
+    variables: dict[str, str]
+    folder: Path
+
+    @classmethod
+    def now(cls, kind: WardenKind, allocation: Allocation) -> "_Start":
+        return cls(kind, os.environ | variables.for_jobs(len(allocation.cores)), Path.cwd())
+
+
 class WardenProcess:
     """A running warden, with its scratch folder and its log."""
 
-    def __init__(self, kind: WardenKind, allocation: Allocation) -> None:
+    def __init__(self, kind: WardenKind, allocation: Allocation, early: bool = False) -> None:
+        """An `early` one starts before the cores are claimed, and runs on any until its first job."""
+        self._start, self._used = _Start.now(kind, allocation), False
         self.scratch = Scratch()
         self.log = self.scratch.path / "warden.log"
-        environment = os.environ | variables.for_jobs(len(allocation.cores)) | {MARKER: str(self.scratch.path)}
-        arguments = self.scratch.path, "learners" if kind.for_learners else "plain", *allocation.cores
+        started, cores = (time.time_ns(), allocation.choices) if early else (0, allocation.cores)
+        arguments = self.scratch.path, "learners" if kind.for_learners else "plain", started, *cores
         with self.log.open("wb") as log:
             # A session of its own keeps Ctrl-C, and a kill of the harness's group, from ending it before its job.
             self._process = subprocess.Popen(
@@ -62,14 +76,19 @@ class WardenProcess:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env=environment,
+                env=self._start.variables | {MARKER: str(self.scratch.path)},
                 text=True,
                 start_new_session=True,
             )
 
+    def is_as_new(self, kind: WardenKind, allocation: Allocation) -> bool:
+        """Whether it is running, and was started just as one of this kind would be now."""
+        return self._start == _Start.now(kind, allocation) and self._process.poll() is None
+
     def run(self, request: JobRequest, on_phase: Callable[[str], None]) -> tuple[JobStatus, list[Access]] | None:
         """How the job ended and what it used, or None if the warden has died."""
         assert self._process.stdout
+        self._used = True
         with contextlib.suppress(BrokenPipeError):
             print(json.dumps(dataclasses.asdict(request)), file=self._process.stdin, flush=True)
         for reply in map(json.loads, self._process.stdout):
@@ -87,6 +106,8 @@ class WardenProcess:
         """Ends the warden, and gives its exit code."""
         assert self._process.stdout
         self.dismiss()
+        if not self._used:  # It has no job to clear away, and would first finish its imports.
+            self._process.kill()
         self._process.wait()
         self._process.stdout.close()
         self.scratch.close()

@@ -21,4 +21,5 @@ if __name__ == "__main__":
 
     from harness.worker.warden import serve
 
-    serve(Path(sys.argv[1]), [int(core) for core in sys.argv[3:]], for_learners=sys.argv[2] == "learners")
+    scratch, kind, early, *cores = sys.argv[1:]
+    serve(Path(scratch), list(map(int, cores)), kind == "learners", int(early))

@@ -8,9 +8,11 @@ import contextlib
 import dataclasses
 import faulthandler
 import functools
+import gc
 import importlib
 import json
 import os
+import select
 import shutil
 import signal
 import sys
@@ -29,7 +31,8 @@ _FOR_EVERY_JOB = ("harness.worker.phases", "pyarrow.feather", "pyarrow.pandas_co
 _FOR_LEARNERS = ("sklearn.ensemble", "sklearn.linear_model")
 
 
-def serve(scratch: Path, cores: list[int], for_learners: bool) -> NoReturn:
+def serve(scratch: Path, cores: list[int], for_learners: bool, early: int) -> NoReturn:
+    """`early` is its start in nanoseconds if that was before the harness noted the packages' state, and else 0."""
     replies = os.dup(1)
     os.dup2(2, 1)
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
@@ -37,15 +40,31 @@ def serve(scratch: Path, cores: list[int], for_learners: bool) -> NoReturn:
     processes.adopt_orphans()
     _move_to(cores)
     tracer = Tracer()
+    # What the imports make lives for ever. Looking through it for garbage would slow them down, and then every job.
+    gc.disable()
     for module in _FOR_EVERY_JOB + _FOR_LEARNERS * for_learners:
         importlib.import_module(module)
     tracer.note_loaded_modules()
+    gc.freeze()
+    gc.enable()
 
     with contextlib.suppress(Abandoned, BrokenPipeError, SystemExit):
+        if early:
+            _restart_if_outdated(early, replies)
         for line in sys.stdin:
             _run(JobRequest(**json.loads(line)), scratch, tracer, replies)
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)
+
+
+def _restart_if_outdated(started: int, replies: int) -> None:
+    """Waits for the first request, and starts afresh if a package has been edited or installed since `started`."""
+    select.select([sys.stdin], [], [])
+    loaded = filter(None, (vars(module).get("__file__") for module in list(sys.modules.values())))
+    paths = [*loaded, *filter(os.path.isdir, sys.path)]
+    if any(not os.path.exists(path) or os.stat(path).st_ctime_ns > started for path in paths):  # noqa: PTH116
+        os.dup2(replies, 1)
+        os.execv(sys.executable, ["0" if word == str(started) else word for word in sys.orig_argv])
 
 
 def _move_to(cores: list[int]) -> None:
