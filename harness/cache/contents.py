@@ -5,7 +5,7 @@ import os
 import stat
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +20,8 @@ UNSTEADY = "unsteady"
 _REMEMBERED_BYTES = 2**18
 #: A file system's clock may be this coarse, so a newer file could change again and keep its signature.
 _SETTLED_SECONDS = 2
+
+Entry = os.DirEntry[str]
 
 
 class File(NamedTuple):
@@ -79,8 +81,8 @@ def of_signatures(files: Sequence[File]) -> str:
     return fingerprint([(file.path, signature_of(file.status)) for file in files])
 
 
-def walk(folder: str | Path, wanted: Callable[[os.DirEntry[str]], bool]) -> Iterator[File]:
-    """The regular files below a folder, the nearest first. Follows links, and enters only `wanted` folders."""
+def walk(folder: str | Path, wanted: Callable[[str, list[Entry]], Iterable[Entry]]) -> Iterator[File]:
+    """The regular files below a folder, the nearest first. Follows links. `wanted` picks among a folder's entries."""
     waiting, entered = deque([str(folder)]), set()
     while waiting:
         try:
@@ -91,9 +93,9 @@ def walk(folder: str | Path, wanted: Callable[[os.DirEntry[str]], bool]) -> Iter
             entries = sorted(os.scandir(path), key=lambda entry: entry.name)
         except OSError:
             continue
-        for entry in entries:
+        for entry in wanted(path, entries):
             try:
-                if entry.name == "__pycache__" or not wanted(entry):
+                if entry.name == "__pycache__":
                     continue
                 if entry.is_dir():
                     waiting.append(entry.path)

@@ -18,19 +18,25 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness.cache.builds import local_path
-from harness.fingerprint import fingerprint
+from harness.cache.contents import UNSTEADY
+from harness.fingerprint import fingerprint, signature
 
 
 @dataclass(frozen=True, eq=False)
 class Environment:
     python: str
     processor: str
-    #: The version line of `java -version`, or "" if no Java runs.
-    java: str
+    #: The `java` on the PATH and its file's signature, or two empty texts.
+    java_program: tuple[str, str]
     #: Each package's version.
     versions: dict[str, str]
     #: For each import name, the packages that provide it, as `name==version#contents`.
     providers: dict[str, list[str]]
+
+    @property
+    def java(self) -> str:
+        """The version line of `java -version`, or "" if no Java runs. Java is started only if something asks."""
+        return _java(*self.java_program) if self.java_program[0] else ""
 
 
 @dataclass(frozen=True)
@@ -60,8 +66,7 @@ class Interpreter:
     def environment(self) -> Environment:
         """What is installed now. A folder is read again only after an install or a removal has touched it."""
         changed = tuple(Path(folder).stat().st_mtime_ns for folder in self.folders if Path(folder).exists())
-        program = shutil.which("java")
-        java = _java(program, Path(program).stat().st_mtime_ns) if program else ""
+        java = (program, signature(program)) if (program := shutil.which("java")) else ("", "")
         return Environment(platform.python_version(), processor(), java, *_packages(self.folders, changed))
 
     def search_path(self) -> list[str]:
@@ -119,7 +124,9 @@ def _is_installed_from(package: Distribution, url: str) -> bool:
 
 
 @lru_cache
-def _java(program: str, changed: int) -> str:
+def _java(program: str, found_as: str) -> str:
+    if signature(program) != found_as:
+        return f'java version "{UNSTEADY}"'
     reply = subprocess.run([program, "-version"], capture_output=True, text=True, check=False)
     return next((line for line in reply.stderr.splitlines() if ' version "' in line), "")
 

@@ -12,7 +12,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from harness.cache import contents
-from harness.cache.contents import UNSTEADY, File
+from harness.cache.contents import UNSTEADY, Entry, File
 from harness.locations import BUILT_IN, PACKAGE
 
 #: The state of a file that is left out, which agrees with any other.
@@ -31,7 +31,8 @@ _PROSE = re.compile(
 )
 _SYSTEM = ("/bin/", "/etc/", "/lib/", "/lib64/", "/run/", "/sbin/", "/usr/", "/System/", "/Library/")
 _RUN_ENTRIES = ("run.json", "scores.csv", "leaderboard.md", "report.html", "jobs", "earlier")
-_MODEL_ENTRIES = ("model.json", "needs.json", "fitted.pkl")
+_MODEL_ENTRIES = {"model.json", "needs.json", "fitted.pkl"}
+_TOOLING_ENTRIES = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
 
 
 class Reach(StrEnum):
@@ -103,18 +104,25 @@ class Project:
         """The files below a folder that `reach` covers, the nearest first, including those in `left_out`."""
         own_folders = {str(path.resolve()) for path in (Path(tempfile.gettempdir()), contents.cache_folder())}
 
-        def wanted(entry: os.DirEntry[str]) -> bool:
-            if entry.name in _RUN_ENTRIES and _is_run(Path(entry.path).parent):
-                return False
-            if entry.is_dir():
-                if reach == Reach.DATA and all(Path(entry.path, name).exists() for name in _MODEL_ENTRIES):
-                    return False
-                return not (entry.path in self.left_out or entry.path in own_folders or _is_tooling(entry))
+        def among(parent: str, entries: list[Entry]) -> Iterable[Entry]:
+            # What a folder is shows in its listing, which matters where hundreds of runs lie in the project.
+            names = {entry.name for entry in entries}
+            apart = names & _TOOLING_ENTRIES or (reach == Reach.DATA and names >= _MODEL_ENTRIES)
+            if apart and parent != str(folder):
+                return ()
+            if _is_run(parent, names):
+                entries = [entry for entry in entries if entry.name not in _RUN_ENTRIES]
+            return filter(wanted, entries)
+
+        def wanted(entry: Entry) -> bool:
+            if os.path.isdir(entry):
+                tooling = entry.name.startswith(".") or entry.name.endswith((".egg-info", "node_modules"))
+                return not (tooling or entry.path in self.left_out or entry.path in own_folders)
             if entry.name.endswith(".py"):
                 return reach != Reach.DATA
             return reach == Reach.ALL or not _PROSE.fullmatch(entry.name)
 
-        return contents.walk(folder, wanted)
+        return contents.walk(folder, among)
 
 
 def is_system(path: str) -> bool:
@@ -127,15 +135,10 @@ def _below(path: str | Path, folder: Path) -> str | None:
     return "." if text == str(folder) else text.removeprefix(prefix) if text.startswith(prefix) else None
 
 
-def _is_run(folder: Path) -> bool:
-    whole = (folder / "run.json").exists() and (folder / "scores.csv").exists()
-    return whole or any((folder / "jobs" / name).exists() for name in (".lock", ".gitignore"))
-
-
-def _is_tooling(folder: os.DirEntry[str]) -> bool:
-    if folder.name.startswith(".") or folder.name.endswith((".egg-info", "node_modules")):
-        return True
-    return any(Path(folder.path, marker).exists() for marker in ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"))
+def _is_run(folder: str, names: set[str]) -> bool:
+    """Whether a folder with entries of these names holds a run."""
+    begun = (Path(folder, "jobs", name).exists() for name in (".lock", ".gitignore"))
+    return names >= {"run.json", "scores.csv"} or ("jobs" in names and any(begun))
 
 
 def _own_streams() -> set[tuple[int, int]]:

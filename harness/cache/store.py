@@ -1,7 +1,9 @@
 """Finds finished jobs on disk by their keys, and adds new ones."""
 
 import contextlib
+import itertools
 import json
+import os
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,9 +14,12 @@ import numpy as np
 
 from harness import atomic
 from harness.cache.provenance import Provenance
-from harness.results.store.job_folder import JobFolder
+from harness.results.store.job_folder import JOBS, JobFolder
 from harness.scoring.metric import Truth
 from harness.worker.protocol import JobStatus
+
+#: A file system may round its times down by this much.
+_COARSE_SECONDS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,33 +45,50 @@ class Store:
 
     def __init__(self, folder: Path, others: Iterable[Path]) -> None:
         self._run = folder.resolve()
-        self._by_key: dict[str, dict[str, list[JobFolder]]] = defaultdict(lambda: defaultdict(list))
-        self._by_label: dict[str, list[JobFolder]] = defaultdict(list)
+        self._by_key: dict[str, list[tuple[Path, str]]] = defaultdict(list)
+        self._by_label: dict[str, list[tuple[Path, str]]] = defaultdict(list)
         for run in dict.fromkeys([self._run, *(other.resolve() for other in others)]):
-            for job in JobFolder.all_in(run):
-                label, key, _ = job.name.rsplit("-", 2)
-                self._by_key[key][job.name].append(job)
+            for name in JobFolder.names_in(run):
+                label, key, _ = name.rsplit("-", 2)
+                self._by_key[key].append(job := (run, name))
                 self._by_label[label].append(job)
+        #: Where each record was read from.
+        self._folders: dict[Record, JobFolder] = {}
 
-    def attempts(self, key: str) -> list[Record]:
-        """The attempts with this key, the newest first. Damaged ones and other runs' disturbed ones are left out."""
-        found = filter(None, map(_first_whole, self._by_key.get(key, {}).values()))
-        usable = [one for one, folder in found if not one.report.disturbed or folder.run == self._run]
-        return sorted(usable, key=lambda record: -record.finished)
+    def own(self, key: str) -> list[Record]:
+        """This run's attempts with this key, but for damaged ones."""
+        found = (self._first_whole([job]) for job in self._by_key.get(key, ()) if job[0] is self._run)
+        return list(filter(None, found))
+
+    def borrowable(self, key: str, known: Iterable[Record], since: float) -> list[Record]:
+        """Other runs' whole and undisturbed attempts with this key. Some that ended before `since` may be left out."""
+        copies, own = defaultdict(list), {record.id for record in known}
+        for run, name in self._by_key.get(key, ()):
+            # A folder is written after its job ends, and its time is much quicker to read than its record.
+            if name not in own and (not since or _written((run, name)) >= since - _COARSE_SECONDS):
+                copies[name].append((run, name))
+        return [one for one in map(self._first_whole, copies.values()) if one and not one.report.disturbed]
 
     def last_like(self, label: str) -> Record | None:
         """The newest job of this dataset, adapter, budget and repeat, whatever its key."""
-        found = _first_whole(sorted(self._by_label.get(label, []), key=lambda job: -job.path.stat().st_mtime))
-        return found[0] if found else None
+        return self._first_whole(sorted(self._by_label.get(label, []), key=_written, reverse=True))
 
     def add(self, record: Record, predictions: np.ndarray | None, truth: Truth, blocks: np.ndarray, log: bytes) -> None:
         JobFolder(self._run, record.id).write(json.dumps(record, default=vars), predictions, truth, blocks, log)
 
     def adopt(self, record: Record) -> None:
         """Copies another run's job, so that either run can be deleted without harm to the other."""
-        found = _first_whole(self._by_key[record.id.split("-")[-2]][record.id])
-        if found and found[1].run != self._run:
-            JobFolder(self._run, record.id).copy_from(found[1])
+        if (found := self._folders[record]).run != self._run:
+            JobFolder(self._run, record.id).copy_from(found)
+
+    def _first_whole(self, jobs: Iterable[tuple[Path, str]]) -> Record | None:
+        for folder in itertools.starmap(JobFolder, jobs):
+            with contextlib.suppress(msgspec.ValidationError):
+                record = msgspec.convert(folder.record(), Record)
+                if record.provenance and (record.report.status != "ok" or folder.predicted()):
+                    self._folders[record] = folder
+                    return record
+        return None
 
 
 class FreshMarks:
@@ -86,10 +108,8 @@ class FreshMarks:
         atomic.write(self._folder / lineage, repr(since))
 
 
-def _first_whole(folders: Iterable[JobFolder]) -> tuple[Record, JobFolder] | None:
-    for folder in folders:
-        with contextlib.suppress(msgspec.ValidationError):
-            record = msgspec.convert(folder.record(), Record)
-            if record.provenance and (record.report.status != "ok" or folder.predicted()):
-                return record, folder
-    return None
+def _written(job: tuple[Path, str]) -> float:
+    """When a run's job was last written to, or 0 if it has just been removed."""
+    with contextlib.suppress(OSError):
+        return os.path.getmtime(f"{job[0]}/{JOBS}/{job[1]}")  # noqa: PTH204
+    return 0.0

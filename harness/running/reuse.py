@@ -39,12 +39,11 @@ def partition_jobs(
 ) -> Partition:
     """Sorts the jobs into finished ones, those to run, and blocked ones. The host must have prepared their adapters."""
     found, marks = Partition(obstacles), FreshMarks(RESULTS)
-    attempts = {job: [] if obstacles[job.adapter] else store.attempts(job.key) for job in jobs}
-    changes = changes_since(((job, record) for job in jobs for record in attempts[job]), host)
+    attempts, changes = _attempts([job for job in jobs if not obstacles[job.adapter]], store, host)
     missing, again = {}, {}
     for job in jobs:
         since = marks.since(job.lineage)
-        current = [record for record in attempts[job] if record.finished >= since]
+        current = [record for record in attempts.get(job, ()) if record.finished >= since]
         if record := next((record for record in current if not changes[record]), None):
             found.finished[job] = record
             if record.report.disturbed:
@@ -54,7 +53,7 @@ def partition_jobs(
         elif fresh or current:
             missing[job] = "--fresh" if fresh else str(changes[current[0]])
         else:
-            missing[job] = "a --fresh run replaced its results" if attempts[job] else _other_key(job, store)
+            missing[job] = "a --fresh run replaced its results" if attempts.get(job) else _other_key(job, store)
     wanted = {job: reason for job, reason in (missing | again).items() if job.repeat.wanted}
 
     for adapter, limits in {job.adapter: job.limits for job in wanted}.items():
@@ -70,6 +69,23 @@ def partition_jobs(
         elif job not in found.finished:
             found.blocked[job] = obstacle
     return found
+
+
+def _attempts(
+    jobs: Sequence[Job], store: Store, host: Host
+) -> tuple[dict[Job, list[Record]], dict[Record, str | None]]:
+    """Each job's attempts, the newest first, and what has changed since each.
+
+    Other runs' attempts need not be read where they are older than one of this run's that holds.
+    """
+    attempts = {job: store.own(job.key) for job in jobs}
+    changes = changes_since(((job, record) for job in jobs for record in attempts[job]), host)
+    for job, own in attempts.items():
+        since = max((record.finished for record in own if not changes[record]), default=0)
+        attempts[job] = sorted([*own, *store.borrowable(job.key, own, since)], key=lambda record: -record.finished)
+    if sum(map(len, attempts.values())) > len(changes):
+        changes = changes_since(((job, record) for job in jobs for record in attempts[job]), host)
+    return attempts, changes
 
 
 def changes_since(results: Iterable[tuple[Job, Record]], host: Host) -> dict[Record, str | None]:
