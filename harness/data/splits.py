@@ -36,23 +36,24 @@ def holdout(y: np.ndarray, groups: np.ndarray | None, test_size: float, seed: in
     # Unlike default_rng, RandomState gives the same numbers in every NumPy release.
     random = np.random.RandomState([seed, shuffle])
     group = np.arange(len(y)) if groups is None else pd.factorize(groups)[0]
-    sizes = np.bincount(group)
-    stratum, rare_rows = _rarest_class(y, group, np.bincount(y))
-    bands = np.ceil(4 * rare_rows / sizes)
+    sizes, counts = np.bincount(group), np.bincount(y)
+    stratum, rare_rows = _rarest_class(y, group, counts)
+    bands = np.ceil(4 * rare_rows / sizes).astype(np.int8)
 
-    chosen = np.zeros(len(sizes), dtype=bool)
+    chosen, drawn = np.zeros((2, len(sizes)), dtype=bool)
     order = random.permutation(len(sizes))
-    for label in np.unique(stratum):
+    for label in np.flatnonzero(np.bincount(stratum)):
         left = members = order[stratum[order] == label]
         for turn in range(part + 1):
             taken = _draw(left, sizes, bands, test_size / (1 - turn * test_size))
             # A class with fewer groups than there are parts is tested in each all the same.
             if len(members) > 1 and not len(taken):
                 taken = left[:1] if len(left) else members[[turn % len(members)]]
-            left = left[~np.isin(left, taken)]
+            drawn[taken] = True
+            left = left[~drawn[left]]
         chosen[taken] = True
 
-    for label in np.setdiff1d(y, y[~chosen[group]]):
+    for label in np.flatnonzero((counts > 0) & (np.bincount(y, ~chosen[group]) == 0)):
         holders = group[y == label]
         if chosen[holders].all():
             chosen[random.choice(holders)] = False
@@ -65,11 +66,11 @@ def _draw(members: np.ndarray, sizes: np.ndarray, bands: np.ndarray, share: floa
 
     A band has the groups with a like share of their class. What rounding leaves passes to the next band.
     """
-    taken, owed = [members[:0]], 0.0
-    for band in np.unique(bands[members]):
-        banded = members[bands[members] == band]
-        owed += share * sizes[banded].sum()
-        taken.append(banded[np.cumsum(sizes[banded]) - sizes[banded] / 2 < owed])
+    taken, owed, own_bands = [members[:0]], 0.0, bands[members]
+    for band in np.flatnonzero(np.bincount(own_bands)):
+        rows = sizes[banded := members[own_bands == band]]
+        owed += share * rows.sum()
+        taken.append(banded[np.cumsum(rows) - rows / 2 < owed])
         owed -= sizes[taken[-1]].sum()
     return np.concatenate(taken)
 

@@ -23,7 +23,8 @@ def top_k(scores: np.ndarray, k: float, weights: np.ndarray | None = None) -> np
 def _most_probable(truth: Truth, probabilities: np.ndarray) -> np.ndarray:
     """The calls: for each row and class, the part of the row that is called that class."""
     best = probabilities == probabilities.max(axis=1, keepdims=True)
-    return best / best.sum(axis=1, keepdims=True)
+    calls = best.astype(float)
+    return calls / calls.sum(axis=1, keepdims=True)
 
 
 def _at_training_share(truth: Truth, probabilities: np.ndarray) -> np.ndarray:

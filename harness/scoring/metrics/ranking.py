@@ -53,13 +53,16 @@ def _curves(truth: Truth, probabilities: np.ndarray) -> Iterator[tuple[np.ndarra
     """For each class against the rest: the weight of its rows, and of all rows, down to each distinct score."""
     for member, scores in one_against_rest(truth.y, probabilities):
         order = np.argsort(-scores, kind="stable")
-        ends = np.flatnonzero(np.r_[np.diff(scores[order]) != 0, True])
-        weights = np.ones(len(order)) if truth.weights is None else truth.weights[order]
-        yield np.cumsum(weights * member[order])[ends], np.cumsum(weights)[ends]
+        ends = np.append(np.flatnonzero(np.diff(scores[order]) != 0), len(order) - 1)
+        if truth.weights is None:
+            yield np.cumsum(member[order])[ends].astype(float), ends + 1.0
+        else:
+            weights = truth.weights[order]
+            yield np.cumsum(weights * member[order])[ends], np.cumsum(weights)[ends]
 
 
 def _auc(truth: Truth, probabilities: np.ndarray) -> float:
-    rates = ((np.r_[0, hits], np.r_[0, rows - hits]) for hits, rows in _curves(truth, probabilities))
+    rates = ((np.append(0, hits), np.append(0, rows - hits)) for hits, rows in _curves(truth, probabilities))
     return float(np.mean([np.trapezoid(hits / hits[-1], misses / misses[-1]) for hits, misses in rates]))
 
 
