@@ -100,6 +100,14 @@ def _texts(frame: pd.DataFrame, header: bool, separator: str) -> Iterator[str]:
 
 
 def _cells(column: pd.Series, separator: str) -> list[str]:
+    if not isinstance(column.dtype, pd.ArrowDtype):
+        return _spelt(column, separator)
+    # Arrow finds the distinct values much faster than it hands all of them to Python.
+    codes, distinct = column.factorize()
+    return list(np.array([*_spelt(distinct.to_series(), separator), ""], object)[codes].tolist())
+
+
+def _spelt(column: pd.Series, separator: str) -> list[str]:
     special = re.compile(f'["\r\n{re.escape(separator)}]')
 
     def quoted(text: str) -> str:
