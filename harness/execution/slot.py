@@ -174,6 +174,16 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
         self.allocation = dataclasses.replace(self.allocation, cores=tuple(self._core_locks) or self.allocation.cores)
         return bool(self._core_locks)
 
+    def rest(self) -> None:
+        """Leaves the cores to others until `wake`."""
+        self._release_cores()
+
+    def wake(self) -> None:
+        """Ends the wardens that have died, or that would now be started otherwise, and claims cores again."""
+        for kind in [kind for kind, warden in self._wardens.items() if not warden.is_as_new(kind, self.allocation)]:
+            self._drop(kind)
+        self.claim_cores()
+
     def stop(self) -> None:
         """Ends the running job. May be called from another thread."""
         with self._lock:

@@ -8,10 +8,11 @@ import pandas as pd
 
 from harness.cache.environment import Interpreter
 from harness.errors import UserError
+from harness.execution import head_start
 from harness.execution.scratch import Scratch
 from harness.execution.slot import Limits
-from harness.models import belongings, folder, jobs, scores, summary
-from harness.models.options import for_saved_model
+from harness.models import belongings, folder, jobs, resting, scores, summary
+from harness.models.options import for_fitting, for_saved_model
 from harness.models.output import Predicted
 from harness.models.training import Training
 from harness.text import notice
@@ -20,12 +21,13 @@ Rows: TypeAlias = pd.DataFrame | str | Path
 
 
 class Model:
-    """A fitted model in a folder. Its code runs only in a worker, which each prediction starts anew."""
+    """A fitted model in a folder. Its code runs only in a worker, which loads it anew for each prediction."""
 
     def __init__(self, path: str | Path) -> None:
         self.folder = Path(path).expanduser().resolve()
         #: What was fitted, with its parameters, its versions and its scores on held-out rows.
         self.card, self.outline, self._needs = folder.read(self.folder)
+        weakref.finalize(self, resting.close)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -76,8 +78,7 @@ class Model:
         except UserError as error:
             differences = belongings.differences(card.versions, Interpreter.current().environment(), packages)
             raise UserError(f"{error}\n{differences}".rstrip()) from None
-        with jobs.slot_for(settings, timed=False) as slot:
-            slot.warm(adapter, interpreter)
+        with resting.slot_for(settings, adapter, interpreter) as slot:
             new, limits = self.outline.read(rows, reading), Limits.of(max(card.budget, 240), settings.grace)
             differences = belongings.differences(card.versions, interpreter.environment(), packages)
             try:
@@ -107,9 +108,10 @@ def fit(dataset: Any, adapter: Any, *, save: str | Path | None = None, **options
     """
     if save is not None:
         folder.check_destination(Path(save).expanduser())
-    training, scratch = Training.of(dataset, adapter, options), Scratch()
+    cores, scratch = for_fitting(options)[0].cores, Scratch()
     try:
-        training.save(scratch.path / "model")
+        with head_start.warden_for([adapter], cores):
+            Training.of(dataset, adapter, options).save(scratch.path / "model")
         model = Model(scratch.path / "model")
         if save is not None:
             model = Model(model.save(save))

@@ -1,5 +1,6 @@
 """`fit --save` and `predict --model`, with real workers."""
 
+import gc
 import io
 import json
 import shutil
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow as pa
 import pytest
 from helpers import table, write_adapter
@@ -134,7 +136,8 @@ def test_a_model_that_cannot_be_saved_leaves_nothing(project, main, lines, cause
     assert {path.name for path in project.iterdir()} - {"__pycache__"} == {"mine.py", "t.csv"}
 
 
-def test_a_pipeline_with_a_lambda_is_saved():
+def test_a_pipeline_with_a_lambda_is_saved_and_its_warden_serves_each_prediction(monkeypatch):
+    others = set(psutil.Process().children())
     rows = table().rename(columns={"a": "a (cm)"}).assign(label=lambda rows: 3 * rows["a (cm)"] ** 2)
     pipeline = make_pipeline(FunctionTransformer(lambda X: X[["a (cm)"]] ** 2), LinearRegression())
     harness.fit(rows, pipeline, target="label", no_refit=True, **JOB).save("model")
@@ -144,6 +147,17 @@ def test_a_pipeline_with_a_lambda_is_saved():
     assert __file__.encode() not in Path("model/fitted.pkl").read_bytes()
     with pytest.raises(UserError, match="exists already"):
         model.save("model")
+
+    (warden,) = set(psutil.Process().children()) - others
+    assert model.score(new)["r2"] == pytest.approx(1)
+    assert set(psutil.Process().children()) - others == {warden}
+    monkeypatch.setenv("A_NEW_VARIABLE", "1")
+    model.predict(new)
+    (fresh,) = set(psutil.Process().children()) - others
+    assert fresh.environ()["A_NEW_VARIABLE"] == "1"
+    del model
+    gc.collect()
+    assert not fresh.is_running()
 
 
 def test_a_saved_model_is_no_data_of_its_project(saved):
