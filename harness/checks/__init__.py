@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from sklearn.metrics import r2_score, roc_auc_score
 
 from harness.checks import samples
 from harness.checks.samples import TEST_ROWS, Sample
@@ -21,6 +20,9 @@ from harness.execution import adapters, resources
 from harness.execution.runtime import AdapterRuntime
 from harness.execution.slot import Limits, Outcome, Slot
 from harness.results.store.schema import allowed_seconds
+from harness.scoring.metric import Metric, Truth
+from harness.scoring.metrics.errors import R2
+from harness.scoring.metrics.ranking import AUC
 
 BUDGET = 3.0
 
@@ -49,16 +51,21 @@ class _Trial:
     def aucs(self) -> list[float]:
         """The AUC of each class's column. An adapter that says it does not learn, like `constant`, has none."""
         y, first = self.table.y[-TEST_ROWS:], self.predictions()[0]
-        return [roc_auc_score(y == code, first[:, code]) for code in np.unique(y)] if self.learns else []
+        against_rest = ((y == code, np.column_stack([1 - first[:, code], first[:, code]])) for code in np.unique(y))
+        return [_score(AUC, *one) for one in against_rest] if self.learns else []
 
     @property
     def learns(self) -> bool:
         return bool(self.outcome.report.description.get("learns", True))
 
 
+def _score(metric: Metric, y: np.ndarray, predictions: np.ndarray) -> float:
+    return metric.function(Truth(y, np.empty(0)), predictions)
+
+
 def _learns(trial: _Trial) -> str | None:
     if trial.table.y.dtype.kind == "f":
-        r2 = r2_score(trial.table.y[-TEST_ROWS:], trial.predictions()[0])
+        r2 = _score(R2, trial.table.y[-TEST_ROWS:], trial.predictions()[0])
         return f"R² is {r2:.2f} on an easy table, where 0.5 is needed." if trial.learns and r2 < 0.5 else None
     worst = min(trial.aucs(), default=1)
     return f"A class has AUC {worst:.2f} on an easy table, where 0.75 is needed." if worst < 0.75 else None

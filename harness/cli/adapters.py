@@ -3,13 +3,13 @@
 import re
 from pathlib import Path
 
-import jinja2
-
 from harness.errors import UserError
 from harness.text import command, notice
 
 
 def new(name: str) -> None:
+    import jinja2
+
     path = Path(f"{name.removesuffix('.py')}.py")
     if not re.fullmatch(r"[A-Za-z][\w-]*", path.stem, re.ASCII):
         raise UserError(f"{path.stem!r} cannot name an adapter. Use letters, digits, - and _, and start with a letter.")
@@ -23,12 +23,15 @@ def new(name: str) -> None:
 
 
 def check(adapter: str, budget: float) -> int:
-    from harness import checks
+    from harness.execution import head_start
 
     results = []
-    for result in checks.check(adapter, budget=budget):
-        print(f"{result.status:<8}{result.name:<20}{result.message}".rstrip(), flush=True)
-        results.append(result)
+    with head_start.warden_for([adapter]):
+        from harness import checks
+
+        for result in checks.check(adapter, budget=budget):
+            print(f"{result.status:<8}{result.name:<20}{result.message}".rstrip(), flush=True)
+            results.append(result)
     statuses = [result.status for result in results]
     print(", ".join(f"{statuses.count(status)} {status}" for status in ("passed", "failed", "skipped")))
     if logged := next((result for result in results if result.log), None):

@@ -1,5 +1,6 @@
 """The `fit` and `predict` commands. Each imports what it needs only when it runs, so that `--help` is quick."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,7 +9,9 @@ from cyclopts import Parameter
 from harness import atomic
 from harness.cli.app import ADataset, AnAdapter, command
 from harness.errors import UserError
+from harness.execution.options import JobOptions
 from harness.models.options import FitOptions, PredictOptions
+from harness.options import read
 from harness.tables.options import TableOptions
 from harness.text import command as shell_command
 from harness.text import counted, notice
@@ -26,13 +29,14 @@ def fit(
     **options: Any,
 ) -> int:
     """Train one adapter on all labelled rows and save the model."""
-    from harness.models import api, jobs
+    with _head_start(adapter, options):
+        from harness.models import api, jobs
 
-    try:
-        model = api.fit(dataset, adapter, save=save, **options)
-    except jobs.JobFailed as failure:
-        notice(f"{failure}\nNothing was saved.")
-        return 1
+        try:
+            model = api.fit(dataset, adapter, save=save, **options)
+        except jobs.JobFailed as failure:
+            notice(f"{failure}\nNothing was saved.")
+            return 1
     notice(f"{model}\nSaved in {save}. To use it: {shell_command('predict', '--model', save, '--input', 'FILE')}")
     return 0
 
@@ -49,12 +53,26 @@ def predict(
     **options: Any,
 ) -> int:
     """Score a new file with a saved model, or with an adapter that is first trained on a dataset."""
+    if (dataset or adapter) if model else not (dataset and adapter):
+        raise UserError("Give either --model, or both --dataset and --adapter.")
+    with _head_start(adapter, options):
+        return _predict(input, model, dataset, adapter, output, submission, options)
+
+
+def _head_start(adapter: str, options: dict[str, Any]) -> AbstractContextManager[None]:
+    """Starts the warden for an adapter or, without one, for a saved model."""
+    from harness.execution import head_start
+
+    return head_start.warden_for([adapter] if adapter else None, read(JobOptions, options).cores)
+
+
+def _predict(
+    input: str, model: str, dataset: str, adapter: str, output: str, submission: bool, options: dict[str, Any]
+) -> int:
     from harness.models import api, jobs
     from harness.models.training import Training
     from harness.tables import writing
 
-    if (dataset or adapter) if model else not (dataset and adapter):
-        raise UserError("Give either --model, or both --dataset and --adapter.")
     path = Path(output).expanduser() if output else None
     if path:
         writing.check_output(path)

@@ -21,7 +21,7 @@ def warden_for(items: Iterable[Any] | None, cores: int | None = None, jobs: int 
     try:
         # On one core nothing is gained, and a wrong guess would cost time. The command itself reports its mistakes.
         with contextlib.suppress(UserError):
-            if resources.usable_cores() > 1:
+            if resources.usable_cores() > 1 and not _waiting:
                 files = [None] if items is None else map(adapters.file_of, items)
                 kinds = (WardenKind.of(file, Interpreter.current()) for file in files)
                 if kind := max(kinds, key=lambda one: one.for_learners, default=None):

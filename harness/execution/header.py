@@ -28,6 +28,8 @@ class Header:
     package: str | None = None
     #: Where each of the framework's packages lies in its repository, if that has several.
     subdirectories: dict[str, str] = field(default_factory=dict)
+    #: Whether it needs Java. Only `list` asks, and only of the adapters that come with the harness.
+    java: bool = False
 
     @classmethod
     def read(cls, path: Path, adapter: str) -> "Header":
@@ -47,7 +49,7 @@ class Header:
             raise UserError(f"{path.name} requires Python {pythons}, and this is {platform.python_version()}.")
         names = [canonicalize_name(one.name) for one in requirements]
         package = canonicalize_name(adapter) if canonicalize_name(adapter) in names else next(iter(names), None)
-        return cls(tuple(map(str, requirements)), install, package, subdirectories)
+        return cls(tuple(map(str, requirements)), install, package, subdirectories, bool(own.get("java")))
 
     def at_version(self, adapter: str, version: str) -> "Header":
         """The header with its framework pinned to `version`, which must lie within the header's range."""
