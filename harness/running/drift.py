@@ -1,21 +1,28 @@
 """Finds out, with a small booster, whether shuffling a dated table would flatter the scores."""
 
+import contextlib
 import itertools
+import os
 import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from harness.cache.contents import cache_folder
 from harness.data import roles
 from harness.data.resampling.forward import Forward
 from harness.data.splits import Split, deal
 from harness.data.targets.numbers import Numbers
 from harness.data.task import Task
 from harness.errors import UserError
+from harness.fingerprint import fingerprint, of_files
+from harness.locations import PACKAGE
 from harness.scoring.metrics.ranking import one_against_rest
 from harness.tables.columns import kind_of, spell
 from harness.toolkit import validation
@@ -24,6 +31,8 @@ from harness.toolkit import validation
 _ROWS, _COLUMNS, _DATES, _LEAST_ROWS = 10_000, 50, 3, 200
 #: The future is clearly worse if it is so by this many standard errors, and by this much AUC or share of the error.
 _ERRORS, _AUC, _SHARE = 3, 0.02, 0.05
+#: The files that decide a trial.
+_CODE = ("running/drift.py", "data/**/*.py", "toolkit/validation.py")
 #: Ordering by these sets the old against the young, and not the past against the future.
 _BIRTH = re.compile(r"(?i)birth|(?<![a-z])born|(?-i:Born|DOB)|(^|[\W_])(dob|bday)($|[\W_])|geburt|naissance|nacimiento")
 
@@ -41,6 +50,8 @@ class _Score(NamedTuple):
 def refuse_shuffling(task: Task) -> None:
     """Raises a `UserError` if, by one of the task's date columns, the future is clearly harder than shuffled rows."""
     for name, times in itertools.islice(_dated_columns(task), _DATES):
+        if os.path.exists(passed := _pass_mark(task, name)):
+            continue
         if scores := _shuffled_and_future(task, name, times):
             shuffled, future = scores
             regression = not task.target.classes
@@ -54,6 +65,16 @@ def refuse_shuffling(task: Task) -> None:
                     f"{task.origins[name]!r}. Give --time {shlex.quote(task.origins[name])} to test on the future, "
                     "or --split grouped to shuffle all the same."
                 )
+        with contextlib.suppress(OSError):
+            passed.parent.mkdir(parents=True, exist_ok=True)
+            passed.touch()
+
+
+def _pass_mark(task: Task, date: str) -> Path:
+    """The file that spares later commands the trial of this column, which takes longer than reusing a whole run."""
+    code = of_files(path for pattern in _CODE for path in PACKAGE.glob(pattern))
+    rows = task.labels_fingerprint, task.features_fingerprint, task.rows.fingerprint("groups", "copies")
+    return cache_folder() / "shuffled" / fingerprint(code, version("scikit-learn"), rows, task.target.kind, date)
 
 
 def _dated_columns(task: Task) -> Iterator[tuple[str, np.ndarray]]:
