@@ -32,21 +32,21 @@ def to_task(name: str, table: RawTable, options: TableOptions, source: str) -> T
     task = prepare(name, replace(dataset, source=source), keep=options.kept)
     tables = [replace(one, frame=one.numbered(options.roles)) for one in (table, test) if one]
     task = identity.traced(task, tables, options)
-    kinds = Counter("date" if column in task.dates else kind_of(values) for column, values in task.X.items())
+    kinds = {column: "date" if column in task.dates else kind_of(values) for column, values in task.X.items()}
     labels = task.target.classes
     described = f"positive class {labels[1]!r}" if len(labels) == 2 else f"{len(labels)} classes"
     described = described if labels else f"regression from {task.y.min():g} to {task.y.max():g}"
     summary = (
         f"Read {source}{', ' if table.how else ''}{table.how}: {len(task.y):,} rows; "
-        f"features: {', '.join(f'{count:,} {kind}' for kind, count in kinds.most_common())}; "
+        f"features: {', '.join(f'{count:,} {kind}' for kind, count in Counter(kinds.values()).most_common())}; "
         f"target {options.target!r}, {described}."
     )
     notes = [summary, *task.notes]
     declared = options.task or isinstance(dataset.y.dtype, pd.CategoricalDtype)  # type: ignore[union-attr]
     if len(labels) > 2 and all(label.isdecimal() for label in labels) and not declared:
         notes.append("The target's numbers are taken as classes. If they are amounts: --task regression")
-    numeric = task.X.select_dtypes("number").drop(columns=list(task.dates))
-    serial = (column for column, values in numeric.items() if like_serial_dates(values.dropna().to_numpy()))
+    numeric = {column: values.to_numpy() for column, values in task.X.items() if kinds[column] == "numeric"}
+    serial = (column for column, values in numeric.items() if like_serial_dates(values[~np.isnan(values)]))
     if doubtful := [task.origins[name] for name in serial if task.origins[name] not in options.kinds]:
         notes.append(f"Read as numbers, but may be a spreadsheet's dates: {quoted(doubtful)}. If so: --kinds NAME=date")
     if empty := [task.origins[column] for column, values in task.X.items() if values.isna().all()]:

@@ -21,12 +21,12 @@ def _looks_like_id(name: str, column: pd.Series) -> bool:
     kind = kind_of(column)
     if kind == "text" or not column.iloc[:1000].nunique() >= 0.95 * min(len(column), 1000) >= 9:
         return False
-    if column.nunique() < 0.95 * len(column):
-        return False
-    if kind == "category":
-        return True
-    values = column.dropna().to_numpy()
-    return bool((values % 1 == 0).all() and (ID_NAME.search(name) or np.ptp(values) < 1.05 * len(values)))
+    if kind == "numeric":
+        values = column.to_numpy()
+        values = values[~np.isnan(values)]
+        if (values != np.trunc(values)).any() or not (ID_NAME.search(name) or np.ptp(values) < 1.05 * len(values)):
+            return False
+    return bool(column.nunique() >= 0.95 * len(column))
 
 
 def leaks(X: pd.DataFrame, y: np.ndarray, groups: np.ndarray | None) -> list[str]:

@@ -15,7 +15,7 @@ from harness.data.task import Task
 from harness.errors import UserError, naming, unknown
 from harness.scoring import metric
 from harness.scoring.metric import Metric, Truth
-from harness.tables.columns import canonical, quoted, safe_names
+from harness.tables.columns import canonical, frame_of, quoted, safe_names, without
 from harness.tables.kinds import Reading, assign_kinds
 from harness.tables.limits import check_shape
 from harness.tables.options import TASKS, TableOptions
@@ -68,13 +68,13 @@ def _prepare(name: str, dataset: Dataset, screen: bool, keep: Collection[str]) -
     if ids:
         notes.append(f"Left out, as row counters or unique ids: {quoted(ids)}. To keep one, name it in --kinds.")
         origins = {column: origin for column, origin in origins.items() if origin not in ids}
-        X = X[list(origins)]
+        X = without(X, list(X.columns.difference(list(origins))))
         if X.shape[1] == 0:
             raise UserError(f"The table has no column left to learn from. {notes[-1]}")
     lists = codes("lists")
     groups = lists if dataset.groups is None else codes("groups")
     # An id would hide that two rows are otherwise the same.
-    without_ids, copies = X.drop(columns=found, errors="ignore"), None
+    without_ids, copies = without(X, found), None
     if groups is None and times is None:
         copies = _copies(without_ids, strata, codes("copies"), notes if folds is None else [])
     groups = _checked_groups(groups, lists, target, notes)
@@ -200,10 +200,10 @@ def _features(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str], tuple[
     original = [str(name) for name in frame.columns]
     names = safe_names(original)
     frame, notes, reading = assign_kinds(frame, TableOptions())
-    columns = {name: canonical(column) for name, (_, column) in zip(names, frame.items(), strict=True)}
+    columns = [canonical(column) for _, column in frame.items()]
     dates = tuple(name for name, dtype in zip(names, frame.dtypes, strict=True) if dtype.kind == "M")
     origins = dict(zip(names, original, strict=True))
-    return pd.DataFrame(columns, index=pd.RangeIndex(len(frame))), origins, dates, notes, reading
+    return frame_of(columns, names, pd.RangeIndex(len(frame))), origins, dates, notes, reading
 
 
 def _keeping_lists_whole(groups: np.ndarray, lists: np.ndarray, notes: list[str]) -> np.ndarray:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from harness.errors import UserError
 from harness.tables import dates, parsing
-from harness.tables.columns import as_category, canonical, quoted, spell
+from harness.tables.columns import as_category, canonical, quoted, spell, without
 from harness.tables.kinds import Reading, assign_kinds
 from harness.tables.options import ROLES, TableOptions
 
@@ -46,7 +46,7 @@ def separate(
         kinds |= {options.time: given} if given == "date" else kind
     typed, notes, reading = assign_kinds(untyped, replace(options, kinds=kinds), usual_decimal, known)
     roles = {field: (typed if field in ("times", "weights") else frame)[name] for field, name in named.items()}
-    return Columns(typed.drop(columns=list(removed), errors="ignore"), roles, notes, reading)
+    return Columns(without(typed, removed), roles, notes, reading)
 
 
 def group_codes(values: pd.Series) -> np.ndarray:

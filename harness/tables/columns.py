@@ -2,11 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import compress
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api import types
 
 from harness.errors import UserError
@@ -14,6 +18,34 @@ from harness.errors import UserError
 TEXT = pd.StringDtype("python")
 # Frameworks put names into JSON, URLs and their own expression languages, and LightGBM turns spaces into `_`.
 _UNSAFE = re.compile(r"[^A-Za-z0-9_.*+\-\xa1-\U0010ffff]|\s")
+#: From so many rows on, a column's values cost more than Python's handling of the column.
+_LONG = 50_000
+_Column, _Result = TypeVar("_Column"), TypeVar("_Result")
+
+
+def each(function: Callable[[_Column], _Result], columns: Iterable[_Column], rows: int) -> list[_Result]:
+    """The function's result for each column of so many rows, in order. Long columns share the cores."""
+    if rows < _LONG:
+        return list(map(function, columns))
+    with ThreadPoolExecutor(min(8, pa.cpu_count())) as pool:
+        results = list(pool.map(function, columns))
+    # Arrow would keep what it has freed, which NumPy cannot use.
+    pa.default_memory_pool().release_unused()
+    return results
+
+
+def frame_of(columns: Iterable[Any], names: Any, index: pd.Index) -> pd.DataFrame:
+    """A frame of these arrays. Long ones are not copied: pandas takes thrice their memory to join them in a block."""
+    frame = pd.DataFrame(dict(enumerate(columns)), index=index, copy=len(index) < _LONG)
+    frame.columns = pd.Index(names)
+    return frame
+
+
+def without(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+    """A typed frame without any columns of these names. Unlike `drop` in pandas 2, it may share the others' memory."""
+    if (kept := ~frame.columns.isin(names)).all():
+        return frame
+    return frame_of(compress((column.array for _, column in frame.items()), kept), frame.columns[kept], frame.index)
 
 
 def safe_names(names: Sequence[str]) -> list[str]:
@@ -75,14 +107,16 @@ def as_category(column: pd.Series) -> pd.Categorical:
     used = np.zeros(len(values) + 1, dtype=bool)
     used[codes] = True
     values = values[used[:-1]]
+    # Arrow hands its strings over far faster at once than one by one.
+    values = values.astype(object) if is_untyped(values.dtype) else values
     texts = values.tolist() if values.inferred_type == "string" else map(spell, values)
     names = pd.Index(list(map(composed, texts)), dtype=object)
     recode = np.full(len(used), -1, dtype=np.int32)
     if names.is_monotonic_increasing and names.is_unique:
         recode[np.flatnonzero(used[:-1])] = np.arange(len(names))
     else:
-        ranks, ordered = pd.factorize(names.astype("string[pyarrow]"), sort=True)
-        recode[np.flatnonzero(used[:-1])], names = ranks, ordered.astype(object)
+        ranks = pc.rank(pa.array(names.to_numpy(), pa.large_string()), tiebreaker="dense").to_numpy() - 1
+        recode[np.flatnonzero(used[:-1])], names = ranks, names[np.unique(ranks, return_index=True)[1]]
     return pd.Categorical.from_codes(recode[codes], names, validate=False)
 
 

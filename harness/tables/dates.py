@@ -8,9 +8,8 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from harness.tables.parsing import matches, numbers
+from harness.tables.parsing import cells_of, every, matches, numbers
 
 ISO = "ISO8601"
 _MINUTES = (" %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
@@ -40,10 +39,8 @@ _REWRITES = {f"^{_WEEKDAY}": "", " ?(?:UTC|GMT)$": "", r"(\d), (\d\d?:)": r"\1 \
 
 def plain(column: pd.Series) -> np.ndarray | None:
     """A short cut for a file's column that holds nothing but ISO dates and times."""
-    if column.dtype != pd.ArrowDtype(pa.large_string()):
-        return None
-    cells = pa.array(column.array)
-    if pc.all(pc.match_substring_regex(cells, r"^\d{4}-\d\d-\d\d")).as_py():
+    cells = cells_of(column)
+    if cells is not None and cells.null_count < len(cells) and every(cells, r"\d{4}-\d\d-\d\d.*"):
         for zone in (None, "UTC"):
             with contextlib.suppress(pa.ArrowInvalid):
                 return cells.cast(pa.timestamp("us", zone)).to_numpy(zero_copy_only=False)
@@ -79,8 +76,10 @@ def readings(values: pd.Series, given: str | None) -> dict[str, np.ndarray]:
         return {ISO: reading}
     forms = _PACKED if is_packed else (*(day + clock for day in _DAYS for clock in _CLOCKS), *_PERIODS)
     found: dict[str, np.ndarray] = {}
+    first, sample = values.iloc[0], values[:: len(values) // 100 + 1]
     for form in forms:
-        reading = _parsed(values, form) if _fits(values.iloc[0], form) else None
+        likely = _fits(first, form) and (len(values) < 5000 or fit_format(sample, form))
+        reading = _parsed(values, form) if likely else None
         if reading is not None and not any(np.array_equal(reading, other) for other in found.values()):
             found[form] = reading
     return found
@@ -121,7 +120,7 @@ def _fits(text: str, form: str) -> bool:
 def _parsed(values: pd.Series, form: str) -> np.ndarray | None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            found = pd.to_datetime(values.astype(object), format=form, utc=True, errors="coerce")
+            found = pd.to_datetime(values.astype(object), format=form, utc=True, errors="coerce", cache=False)
         reading = found.to_numpy("datetime64[us]").copy()
         # pandas 2 reads only the years 1678 to 2261, and 9999-12-31 is a common way to say "never".
         for place in np.flatnonzero(found.isna()):

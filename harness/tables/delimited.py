@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,8 +16,10 @@ import pyarrow.csv
 
 from harness.errors import UserError
 from harness.tables import packed
+from harness.tables.columns import each, frame_of
 from harness.tables.limits import check_shape
 from harness.tables.options import TableOptions
+from harness.tables.parsing import has_byte
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 HEAD_ROWS = 100
@@ -100,7 +103,9 @@ def _read(path: Path, encoding: str, wanted: Collection[str], header: str | None
                     use_threads=False, block_size=2**24, skip_rows=through, column_names=keys, encoding=encoding
                 ),
                 pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_ragged),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string())),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(keys, pa.large_string()), strings_can_be_null=True, null_values=[""]
+                ),
             )
     except pa.ArrowInvalid as error:
         if "UTF8" in str(error):
@@ -112,15 +117,23 @@ def _read(path: Path, encoding: str, wanted: Collection[str], header: str | None
             f"Row {row.number} of {path.name} has {row.actual_columns} cells, but the header has {len(names)}: "
             f"{row.text[:80]!r}. Remove or complete it, and put quotes around values with {DELIMITERS[delimiter]}."
         ) from None
-    if any(pc.any(pc.match_substring(column, end)).as_py() for column in table.columns for end in "\r\n"):
+    if any(has_byte(column, b"\r\n") for column in table.columns):
         _check_quotes(path, encoding, delimiter, through)
-    cells = pa.table([_trimmed(column) for column in table.columns[row_names:]], keys[row_names:])
-    return cells.to_pandas(types_mapper=pd.ArrowDtype).set_axis(names, axis=1), delimiter, above
+    columns = each(_trimmed, table.columns[row_names:], len(table))
+    return frame_of(map(pd.arrays.ArrowExtensionArray, columns), names, pd.RangeIndex(len(table))), delimiter, above
 
 
 def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    column = pc.utf8_trim_whitespace(pc.replace_substring(column, "\u00a0", " "))
-    return pc.if_else(pc.equal(column, pa.scalar("", column.type)), pa.scalar(None, column.type), column)
+    """The cells without white space around them, and null where that leaves nothing."""
+    chunks = []
+    for cells in column.chunks:
+        # As signed bytes, all white space is below "!", also that beyond ASCII.
+        if np.frombuffer(cells.buffers()[2], np.int8).min(initial=ord("!")) < ord("!"):
+            spaced = pc.replace_substring(cells, "\u00a0", " ") if has_byte(cells, b"\xa0") else cells
+            if not (bare := pc.utf8_trim_whitespace(spaced)).equals(cells):
+                cells = pc.if_else(pc.equal(bare, pa.scalar("", bare.type)), pa.scalar(None, bare.type), bare)
+        chunks.append(cells)
+    return pa.chunked_array(chunks, column.type)
 
 
 def _rows(head: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:

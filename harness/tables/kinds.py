@@ -10,7 +10,7 @@ import pandas as pd
 
 from harness.errors import UserError
 from harness.tables import dates, parsing
-from harness.tables.columns import TEXT, as_category, is_untyped, quoted, spell
+from harness.tables.columns import TEXT, as_category, each, frame_of, is_untyped, quoted, spell
 from harness.tables.options import TableOptions
 
 
@@ -30,12 +30,9 @@ class _Cells:
 
     name: str
     column: pd.Series
+    category: pd.Categorical
     #: Whether a role, such as that of the weights, leaves it no other kind.
     bound: bool
-
-    @cached_property
-    def category(self) -> pd.Categorical:
-        return as_category(self.column)
 
     @cached_property
     def _all(self) -> pd.Series:
@@ -106,28 +103,21 @@ def assign_kinds(
     the training rows comes before that.
     """
     known = known or Reading()
-    pending, done, shown, formats = {}, {}, set(), {}
-    for i, (name, dtype) in enumerate(frame.dtypes.items()):
-        wanted = options.kinds.get(name)
-        settled = dtype.kind in {"numeric": "biufm", "date": "M"}.get(wanted or "", "")
-        if not is_untyped(dtype) and (settled or not wanted):
-            continue
-        column = frame.iloc[:, i]
-        if wanted in (None, "numeric") and options.decimal != "," and (plain := parsing.plain(column)):
-            done[i] = plain[0]
-            shown |= {"."} if plain[1] else set()
-        elif wanted in (None, "date") and not options.date_format and (iso := dates.plain(column)) is not None:
-            done[i], formats[str(name)] = iso, dates.ISO
-        else:
-            pending[i] = _Cells(str(name), column, name in (options.target, options.time, options.weight))
-    if not pending and not done:
+    places = [i for i, (name, dtype) in enumerate(frame.dtypes.items()) if _is_open(dtype, options.kinds.get(name))]
+    if not places:
         return frame, [], Reading()
+    originals = [column for _, column in frame.items()]
+    looks = dict(zip(places, each(lambda i: _first_look(originals[i], options), places, len(frame)), strict=True))
+    pending = {i: cells for i, cells in looks.items() if isinstance(cells, _Cells)}
+    done = {i: plain for i, plain in looks.items() if not isinstance(plain, _Cells)}
+    shown = {mark for _, mark in done.values() if mark}
+    formats = {str(frame.columns[i]): dates.ISO for i, (values, _) in done.items() if values.dtype.kind == "M"}
 
     doubts: dict[str, list[str]] = {}
     kinds = {i: options.kinds.get(frame.columns[i]) or _guess(cells, doubts) for i, cells in pending.items()}
     shown |= {cells.marks[0] for i, cells in pending.items() if kinds[i] == "numeric" and len(cells.marks) == 1}
     shown = shown or set(known.decimal or "")
-    columns: dict[int, Any] = {i: column.array for i, (_, column) in enumerate(frame.items())} | done
+    columns: dict[int, Any] = {i: done[i][0] if i in done else column.array for i, column in enumerate(originals)}
     for i, cells in pending.items():
         if kinds[i] == "numeric":
             columns[i] = cells.spread(_numbers(cells, options.decimal, shown, usual_decimal))
@@ -141,8 +131,24 @@ def assign_kinds(
         kinds[i] == "numeric" and cells.values.str.contains(".", regex=False).any() for i, cells in pending.items()
     )
     decimal = options.decimal or (min(shown) if len(shown) == 1 else usual_decimal if assumed and not shown else None)
-    typed = pd.DataFrame(columns, index=frame.index, copy=False).set_axis(frame.columns, axis=1)
-    return typed, notes, Reading(decimal, formats)
+    return frame_of(columns.values(), frame.columns, frame.index), notes, Reading(decimal, formats)
+
+
+def _is_open(dtype: Any, wanted: str | None) -> bool:
+    """Whether a column of this dtype has yet to be given a kind, or the `wanted` one."""
+    settled = not wanted or dtype.kind in {"numeric": "biufm", "date": "M"}.get(wanted, "")
+    return is_untyped(dtype) or not settled
+
+
+def _first_look(column: pd.Series, options: TableOptions) -> tuple[np.ndarray, str] | _Cells:
+    """A column's plain numbers or dates, with the decimal mark that they show. Failing that, its distinct cells."""
+    name: Any = column.name
+    wanted = options.kinds.get(name)
+    if wanted in (None, "numeric") and (plain := parsing.plain(column, options.decimal)):
+        return plain
+    if wanted in (None, "date") and not options.date_format and (iso := dates.plain(column)) is not None:
+        return iso, ""
+    return _Cells(str(name), column, as_category(column), name in (options.target, options.time, options.weight))
 
 
 def _guess(cells: _Cells, doubts: dict[str, list[str]]) -> str:

@@ -1,4 +1,6 @@
-"""Reads numbers and spans of time as people write them. Except for `plain`, functions take distinct strings."""
+"""Reads numbers and spans of time as people write them. A series of `values` holds distinct strings."""
+
+import re
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,13 @@ GAPS = frozenset(
     {"", "?", "-", "--", ".", "–", "—", "\\n", "<na>", "na", "n/a", "n.a.", "nan", "nat", "nil", "none", "null"}
     | {"missing", "unknown", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
 )
+#: Those of the `GAPS` that programs write, as they spell them. Each has a `?`, an `N` or an `n`, and no number has.
+_USUAL_GAPS = ("?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
+_USUAL_GAP = "|".join(map(re.escape, _USUAL_GAPS))
+_CELLS = pd.ArrowDtype(pa.large_string())
+_FIRST_CELLS = 1000
+#: So many are converted at a time, which keeps the copies on the way small.
+_CAST_CELLS = 2**16
 _SPACES = " \u00a0\u202f\u2009"
 _CURRENCY = "[$€£¥₹]"
 _DURATION = r"-?\d+ days?|(?:-?\d+ days?,? \+?)?\d+:\d\d:\d\d(?:\.\d+)?|P(?:\d+D)?T(?:[\d.]+[HMS])+"
@@ -20,21 +29,47 @@ def matches(values: pd.Series, pattern: str) -> np.ndarray:
     return values.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
 
 
-def plain(column: pd.Series) -> tuple[np.ndarray, bool] | None:
-    """A short cut for a file's column that leaves no doubt: its numbers, and whether they show a decimal point."""
-    if column.dtype != pd.ArrowDtype(pa.large_string()):
-        return None
-    cells = pa.array(column.array)
+def cells_of(column: pd.Series) -> pa.Array | pa.ChunkedArray | None:
+    """The cells of a text file's column. None for any other column."""
+    return pa.array(column.array) if column.dtype == _CELLS else None
 
-    def every(pattern: str) -> bool:
-        return bool(pc.all(pc.match_substring_regex(cells, f"^(?:{pattern})$"), min_count=0).as_py())
 
-    whole = r"-?(?:0|[1-9]\d{0,14})"
-    point = not every(whole)
-    # In 1.234, the point may separate thousands.
-    if point and (not every(rf"{whole}(?:\.\d+(?:[eE][+-]?\d\d?)?)?") or every(rf"{whole}(?:\.\d{{3}})?")):
+def has_byte(cells: pa.Array | pa.ChunkedArray, wanted: bytes) -> bool:
+    """False if no cell has any of these bytes. It searches whole buffers, which may hold other cells too."""
+    buffers = (chunk.buffers()[2] for chunk in getattr(cells, "chunks", [cells]))
+    return any(byte in data for data in map(bytes, filter(None, buffers)) for byte in wanted)
+
+
+def every(cells: pa.Array | pa.ChunkedArray, pattern: str) -> bool:
+    """Whether the pattern matches each filled cell as a whole. Most columns that fail do so in their first cells."""
+    parts = (cells[:_FIRST_CELLS], cells[_FIRST_CELLS:]) if len(cells) > 10 * _FIRST_CELLS else (cells,)
+    return all(pc.all(pc.match_substring_regex(part, f"^(?:{pattern})$"), min_count=0).as_py() for part in parts)
+
+
+def plain(column: pd.Series, decimal: str | None = None) -> tuple[np.ndarray, str] | None:
+    """A short cut for a file's column that leaves no doubt: its numbers, and the decimal mark that they show, or "".
+
+    With `decimal`, only that mark is tried.
+    """
+    if (cells := cells_of(column)) is None:
         return None
-    return cells.cast(pa.float64()).to_numpy(zero_copy_only=False), point
+    mark = next((mark for mark in decimal or ".," if has_byte(cells, mark.encode())), "")
+    has_gaps = has_byte(cells, b"?Nn")
+    whole, exponent, gap = r"-?(?:0|[1-9]\d{0,14})", r"(?:[eE][+-]?\d\d?)?", f"|{_USUAL_GAP}" * has_gaps
+    fraction = rf"(?:[{mark}]\d+)?" if mark else ""
+    if not every(cells, f"{whole}{fraction}{exponent}{gap}"):
+        return None
+    # In 1.234, the mark may separate thousands.
+    if mark and every(cells, rf"{whole}{exponent}|-?[1-9]\d{{0,2}}[{mark}]\d{{3}}{gap}"):
+        return None
+    values = np.empty(len(cells))
+    for start in range(0, len(cells), _CAST_CELLS):
+        part = cells[start : start + _CAST_CELLS]
+        if has_gaps:
+            part = pc.if_else(pc.is_in(part, pa.array(_USUAL_GAPS, part.type)), pa.scalar(None, part.type), part)
+        part = pc.replace_substring(part, ",", ".") if mark == "," else part
+        values[start : start + _CAST_CELLS] = part.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return values, mark
 
 
 def numbers(values: pd.Series, decimal: str) -> np.ndarray:

@@ -56,9 +56,10 @@ class RawTable:
         for place in np.flatnonzero(self.frame.columns.duplicated()):
             names[place] = next(new for n in itertools.count(2) if (new := f"{names[place]}_{n}") not in taken)
             taken.add(names[place])
+        frame = _renamed(self.frame, names)
         # `convert_dtypes` makes every column of strings a `string`, which is no statement that it holds free text.
-        frame = self.frame.set_axis(names, axis=1)
-        return frame.astype({name: object for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.StringDtype)})
+        strings = {name: object for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.StringDtype)}
+        return frame.astype(strings) if strings else frame
 
 
 def of_frame(frame: pd.DataFrame, wanted: Collection[str]) -> RawTable:
@@ -105,6 +106,13 @@ def read(path: Path, options: TableOptions, wanted: Collection[str]) -> RawTable
         how += f" (repeats of the header left out: {repeats:,})"
     frame.columns = _respelt(list(frame.columns), wanted)
     return RawTable(frame, how, None if delimiter == ";" else ".", integers)
+
+
+def _renamed(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """The same values under other names. In pandas 2, `set_axis` copies them."""
+    frame = frame.copy(deep=False)
+    frame.columns = pd.Index(names)
+    return frame
 
 
 def _respelt(names: list[str], wanted: Collection[str]) -> list[str]:
@@ -188,15 +196,16 @@ def _trimmed(cell: Any) -> Any:
 def _tidy(frame: pd.DataFrame) -> tuple[pd.DataFrame, int]:
     """Drops blank rows, blank margins and the headers of files pasted end to end, and counts those headers."""
     names = [" ".join(str(name).split()) if "\n" in str(name) else str(name).strip() for name in frame.columns]
-    filled = frame.notna().to_numpy(dtype=bool)
-    kept = [i for i, name in enumerate(names) if name or filled[:, i].any()]
+    kept = [i for i, name in enumerate(names) if name or frame.iloc[:, i].notna().any()]
     names = [names[i] or f"unnamed_{place}" for place, i in enumerate(kept, 1)]
-    frame = frame.iloc[:, kept].set_axis([composed(name) for name in names], axis=1)
-    repeats = np.arange(len(frame) if len(names) > 1 else 0)
+    frame = _renamed(frame if len(kept) == frame.shape[1] else frame.iloc[:, kept], [composed(name) for name in names])
+    rows, repeats = np.zeros(len(frame), dtype=bool), np.arange(len(frame) if len(names) > 1 else 0)
     for name, column in frame.items():
+        if rows.all() and not len(repeats):
+            break
+        rows |= column.notna().to_numpy(dtype=bool)
         if len(repeats) and not name.startswith("unnamed_"):
             same = column.iloc[repeats].isin([name, f"\ufeff{name}"]) if is_untyped(column.dtype) else []
             repeats = repeats[np.flatnonzero(same)]
-    rows = filled.any(axis=1)
     rows[repeats] = False
     return frame if rows.all() else frame[rows], len(repeats)
