@@ -94,11 +94,22 @@ def overrun(folder: Path) -> Rows:
     yield "fits on `ctr` at 240 s", f"H2O {h2o:.1f} s, AutoGluon {autogluon:.1f} s", "244.8 s"
 
 
+def outbrain(folder: Path) -> Rows:
+    measuring.python(folder, Path(__file__).with_name("click_log.py"), "ctr", 87_000_000, "outbrain")
+    setup = "import os; os.environ['HARNESS_DATA'] = '.'; from harness.data import sources"
+    cost = measuring.call(folder, "assert abs(len(sources.load('ctr').y) - 1_000_000) < 20_000", setup)
+    figures = f"{cost.seconds:.0f} s, {cost.mb / 1024:.2f} GB"
+    yield "sampling a million rows from Outbrain's 87 million, generated", figures, "180 s, 4 GB"
+
+
 def _new(folder: Path) -> Path:
     return Path(tempfile.mkdtemp(dir=folder))
 
 
 TARGETS = {
     function.__name__.replace("_", "-"): function
-    for function in (first_job, further_job, c50_news, boosted_fit, c50_clicks, csv, report, repeat, h2o_start, overrun)
+    for function in (
+        *(first_job, further_job, c50_news, boosted_fit, c50_clicks),
+        *(csv, report, repeat, h2o_start, overrun, outbrain),
+    )
 }
