@@ -134,16 +134,31 @@ def table(number: int) -> pd.DataFrame:
 
 def task_folds(number: int, rows: int) -> np.ndarray:
     """For each row, and each of the task's repeats: the fold that tests it, or -1 if it always trains."""
-    import openml
-
-    splits: Any = openml.tasks.get_task(number).download_split()
-    if splits.folds > MAX_FOLDS:
-        raise Unavailable(f"It has {splits.folds:,} folds, and the limit is {MAX_FOLDS}.")
-    folds = np.full((rows, splits.repeats), -1, dtype=np.int8)
-    for repeat, fold in np.ndindex(splits.repeats, splits.folds):
-        train, test = splits.get(repeat, fold)
+    lines = _splits(number)
+    if (count := lines["fold"].nunique()) > MAX_FOLDS:
+        raise Unavailable(f"It has {count:,} folds, and the limit is {MAX_FOLDS}.")
+    folds = np.full((rows, lines["repeat"].nunique()), -1, dtype=np.int8)
+    places: Any = lines.groupby(["repeat", "fold", "type"], observed=True).indices
+    for repeat, fold in np.ndindex(folds.shape[1], count):
+        train, test = (lines["rowid"].to_numpy()[places.get((repeat, fold, side), [])] for side in ("TRAIN", "TEST"))
         divides = np.array_equal(np.sort(np.concatenate([train, test])), np.arange(rows))
         if not divides or not len(test) or (folds[test, repeat] >= 0).any():
             raise Unavailable(f"Its splits do not divide its {rows:,} rows into training rows and disjoint test rows.")
         folds[test, repeat] = fold
     return folds
+
+
+def _splits(number: int) -> pd.DataFrame:
+    """A task's file of splits, with a line for each row in each fold. The client would read those one by one."""
+    import arff
+    import openml
+
+    task, path = openml.tasks.get_task(number), Path(openml.config.get_cache_directory()) / f"splits-{number}.arff"
+    task._download_split(path)
+    with path.open(encoding="utf-8") as file:
+        names = [name for name, _ in arff.load(file, return_type=arff.DENSE_GEN)["attributes"]]
+        types: Any = {"type": "category"} | dict.fromkeys(("rowid", "repeat", "fold"), np.int64)
+        lines = pd.read_csv(file, names=names, dtype=types, comment="%", quotechar="'", skipinitialspace=True)
+    if lines.empty:
+        raise Unavailable("Its file of splits is empty.")
+    return lines[lines["sample"] == 0] if "sample" in lines else lines
