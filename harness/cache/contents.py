@@ -5,7 +5,7 @@ import os
 import stat
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -81,8 +81,11 @@ def of_signatures(files: Sequence[File]) -> str:
     return fingerprint([(file.path, signature_of(file.status)) for file in files])
 
 
-def walk(folder: str | Path, wanted: Callable[[str, list[Entry]], Iterable[Entry]]) -> Iterator[File]:
-    """The regular files below a folder, the nearest first. Follows links. `wanted` picks among a folder's entries."""
+def walk(folder: str | Path, wanted: Callable[[str, set[str]], Callable[[Entry], bool]]) -> Iterator[File]:
+    """The regular files below a folder, the nearest first. Follows links.
+
+    `wanted` takes a folder and the names in it, and gives the test that its entries must pass.
+    """
     waiting, entered = deque([str(folder)]), set()
     while waiting:
         try:
@@ -93,9 +96,10 @@ def walk(folder: str | Path, wanted: Callable[[str, list[Entry]], Iterable[Entry
             entries = sorted(os.scandir(path), key=lambda entry: entry.name)
         except OSError:
             continue
-        for entry in wanted(path, entries):
+        passes = wanted(path, {entry.name for entry in entries})
+        for entry in entries:
             try:
-                if entry.name == "__pycache__":
+                if entry.name == "__pycache__" or not passes(entry):
                     continue
                 if entry.is_dir():
                     waiting.append(entry.path)

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
@@ -104,18 +104,14 @@ class Project:
         """The files below a folder that `reach` covers, the nearest first, including those in `left_out`."""
         own_folders = {str(path.resolve()) for path in (Path(tempfile.gettempdir()), contents.cache_folder())}
 
-        def among(parent: str, entries: list[Entry]) -> Iterable[Entry]:
+        def among(parent: str, names: set[str]) -> Callable[[Entry], bool]:
             # What a folder is shows in its listing, which matters where hundreds of runs lie in the project.
-            names = {entry.name for entry in entries}
             apart = names & _TOOLING_ENTRIES or (reach == Reach.DATA and names >= _MODEL_ENTRIES)
-            if apart and parent != str(folder):
-                return ()
-            if _is_run(parent, names):
-                entries = [entry for entry in entries if entry.name not in _RUN_ENTRIES]
-            return filter(wanted, entries)
+            skipped = names if apart and parent != str(folder) else _RUN_ENTRIES if _is_run(parent, names) else ()
+            return lambda entry: entry.name not in skipped and wanted(entry)
 
         def wanted(entry: Entry) -> bool:
-            if os.path.isdir(entry):
+            if entry.is_dir():
                 tooling = entry.name.startswith(".") or entry.name.endswith((".egg-info", "node_modules"))
                 return not (tooling or entry.path in self.left_out or entry.path in own_folders)
             if entry.name.endswith(".py"):

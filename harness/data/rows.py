@@ -77,7 +77,7 @@ def write_frame(frame: pd.DataFrame, folder: Path) -> None:
     folder.mkdir()
     (folder / "columns.json").write_text(json.dumps(dict(zip(frame.columns, formats, strict=True))))
     for name in set(formats):
-        part = frame.loc[:, formats == name]
+        part = frame if all(formats == name) else frame.loc[:, formats == name]
         if name == "arrow":
             part.to_feather(folder / name, compression="uncompressed")
         else:

@@ -32,6 +32,9 @@ from harness.worker.protocol import JobStatus
 #: A job that is lost with this many workers is not tried again by the same command.
 _LOSSES = 3
 _MOST_LANES = 4096
+#: Before a job that is likely to take under the first of these seconds, the tables may be as old as the second. They
+#: are written while a job runs only once they are as old as the third.
+_QUICK, _SAVE_BETWEEN, _SAVE_ANYWAY = 1, 3, 5
 
 
 class Runner:
@@ -44,6 +47,8 @@ class Runner:
         self._rows = {adapter: reuse.RowState(adapter) for adapter in partition.obstacles}
         #: What changed under each adapter while the run went on.
         self._changed: dict[AdapterSpec, str] = {}
+        #: The rows whose last job was quick.
+        self._quick: set[tuple[str, str, float]] = set()
         self._losses: Counter[Job] = Counter()
         datasets = writer.run().meta.datasets
         self._row_folders = {name: RowFolder.of(writer.folder, name, info) for name, info in datasets.items()}
@@ -83,13 +88,15 @@ class Runner:
                 while working or scheduler.has_jobs():
                     for lane in self._host.lanes():
                         if lane not in working.values() and (job := scheduler.take(partial(self._suits, lane))):
+                            # Now, and not on the job's cores during its fit.
+                            self._writer.save(after=_SAVE_BETWEEN if job.row in self._quick else 0)
                             working[threads.submit(self._run_one, job, lane, shown)] = lane
                     if not working:
                         time.sleep(1)
                     for ended in wait(working, timeout=0.5, return_when=FIRST_COMPLETED).done:
                         del working[ended]
                         ended.result()
-                    self._writer.save(when_due=True)
+                    self._writer.save(after=_SAVE_ANYWAY)
                     if not working and not scheduler.has_jobs():
                         scheduler.add(self._recheck())
             finally:
@@ -129,6 +136,7 @@ class Runner:
                     self._store.add(record, outcome.predictions, *grading.truth_and_blocks(task, split), outcome.log)
                     self._note(job, record)
                 row = self._writer.add(job, record)
+                (self._quick.add if sum(record.report.seconds.values()) < _QUICK else self._quick.discard)(job.row)
                 shown.finished(job, row, record.report, again=self._scheduler.record(job, row))
 
     def _keep_rows(self, repeat: Repeat, task: Task, split: Split) -> None:

@@ -67,7 +67,8 @@ class RunWriter:
         #: With `--settle`, how far each dataset and budget has got. An entry goes when one of its jobs is added.
         self._progress: dict[tuple[str, float], settling.Progress] = {}
         self._lock = threading.RLock()
-        self._unsaved, self._next_save = True, 0.0
+        #: When the tables were last written, and the seconds that it took.
+        self._unsaved, self._saved, self._saving = True, -math.inf, 0.0
 
     def add(self, job: Job, record: Record) -> JobRow:
         report, folder = record.report, JobFolder(self.folder, record.id)
@@ -131,14 +132,15 @@ class RunWriter:
             meta = msgspec.structs.replace(self._meta, used=used, provenance=provenance, stops=stops)
             return Run(self.folder, meta, sorted(self._rows.values(), key=lambda row: row.key))
 
-    def save(self, when_due: bool = False) -> None:
-        """Writes the tables: with `when_due`, only as often as fits into a tenth of the time."""
+    def save(self, after: float | None = None) -> None:
+        """Writes the tables. With `after`, only once they are so many seconds old, and in a tenth of the time."""
         with self._lock:
             began = time.monotonic()
-            if self._unsaved and not (when_due and began < self._next_save):
+            if self._unsaved and (after is None or began >= self._saved + max(after, 9 * self._saving)):
                 (run := self.run()).save()
                 atomic.write(self.folder / "leaderboard.md", run.leaderboard(dataset="all" if run.finished else None))
-                self._unsaved, self._next_save = False, began + 10 * (time.monotonic() - began)
+                self._unsaved, self._saved = False, time.monotonic()
+                self._saving = self._saved - began
 
     def _scores(self, job: Job, folder: JobFolder) -> Scores:
         """Scores the predictions in a job's folder, and keeps the scores there for the next command.

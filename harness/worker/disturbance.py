@@ -14,6 +14,7 @@ from harness.worker.protocol import JobStatus
 _PAUSE_SECONDS = 1.0
 #: The share of its cores' time that a fit may lose, and the seconds below which the kernel's count is too coarse.
 _CROWDED_SHARE, _CROWDED_SECONDS = 0.2, 0.3
+_QUEUE = Path("/proc/self/schedstat")
 _KILLS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 #: A disk with fewer free bytes than the first is full. One below the second is believed if a log calls it full.
 FULL_DISK_BYTES, _LOW_DISK_BYTES = 2**20, 2**28
@@ -52,8 +53,7 @@ class JobClock:
     @staticmethod
     def _readings() -> tuple[float, float, float]:
         """The steady clock, the wall clock, and the time that the warden has worked or waited for a busy core."""
-        queue = Path("/proc/self/schedstat")
-        waited = int(queue.read_text().split()[1]) / 1e9 if queue.exists() else 0.0
+        waited = int(_QUEUE.read_bytes().split()[1]) / 1e9 if _QUEUE.exists() else 0.0
         return time.monotonic(), time.time(), time.process_time() + waited
 
 

@@ -35,6 +35,22 @@ def descendants(scratch: Path) -> list[psutil.Process]:
     return found if _LINUX else list({*found, *marked(scratch)})
 
 
+class Tree:
+    """A job's processes. Finding them reads a file for each process on the machine, so it waits for a new one."""
+
+    def __init__(self, scratch: Path, job: int, before: Iterable[int]) -> None:
+        """`before` are the ids of all processes from before the job began."""
+        self._scratch, self._known, self._found = scratch, {job, *before}, [psutil.Process(job)]
+
+    def now(self) -> list[psutil.Process]:
+        known, self._known = self._known, set(psutil.pids())
+        if self._known <= known:
+            self._found = [process for process in self._found if process.pid in self._known]
+        else:
+            self._found = descendants(self._scratch)
+        return self._found
+
+
 def marked(scratch: Path) -> list[psutil.Process]:
     """The processes of the jobs that used this scratch folder."""
     return [

@@ -21,6 +21,8 @@ import traceback
 from pathlib import Path
 from typing import Any, NoReturn
 
+import psutil
+
 from harness.worker import children, processes
 from harness.worker.protocol import JobRequest
 from harness.worker.trace import Tracer
@@ -75,6 +77,7 @@ def _move_to(cores: list[int]) -> None:
 def _run(request: JobRequest, scratch: Path, tracer: Tracer, replies: int) -> None:
     _move_to(request.cores)
     (events, job_events), (output, job_output) = os.pipe(), os.pipe()
+    before = psutil.pids()
     if (pid := os.fork()) == 0:
         try:
             # Without this pipe in a job's hands, the harness learns at once if the warden dies.
@@ -86,7 +89,7 @@ def _run(request: JobRequest, scratch: Path, tracer: Tracer, replies: int) -> No
             os._exit(1)
     os.close(job_events)
     os.close(job_output)
-    watch = Watch(request, pid, events, output, scratch)
+    watch = Watch(request, pid, events, output, scratch, processes.Tree(scratch, pid, before))
     report = watch.run(0, lambda phase: _send(replies, phase=phase))
     os.close(events)
     os.close(output)

@@ -31,8 +31,10 @@ class Abandoned(Exception):
 class Watch:
     """Supervises one job, whose events come through the pipe `events` and whose output through `output`."""
 
-    def __init__(self, request: JobRequest, pid: int, events: int, output: int, scratch: Path) -> None:
-        self._request, self._pid, self._scratch = request, pid, scratch
+    def __init__(
+        self, request: JobRequest, pid: int, events: int, output: int, scratch: Path, tree: processes.Tree
+    ) -> None:
+        self._request, self._pid, self._scratch, self._tree = request, pid, scratch, tree
         self._events, self._output = events, output
         self._open = [events, output]
         self._unread = b""
@@ -54,7 +56,7 @@ class Watch:
         """Follows the job until none of its processes is left. `harness` is the pipe from the harness."""
         try:
             ending = self._follow(harness, announce)
-            tree = processes.descendants(self._scratch)
+            tree = self._tree.now()
             if self._phase == "fit" or (ending[0] == "timeout" and not self._report.status):
                 self._report.others_cpu = self._others_share()
             self._enter(self._phase)
@@ -157,13 +159,13 @@ class Watch:
     def _others_share(self) -> float:
         """The share of the time of the job's cores that went to other programs since the last call."""
         cores, (then, before) = self._request.cores, self._counted
-        now, others = self._clock.now(), processes.others_seconds(cores, processes.descendants(self._scratch))
+        now, others = self._clock.now(), processes.others_seconds(cores, self._tree.now())
         self._counted = now, others
         return min(1, max(0, others - before) / len(cores) / max(now - then, 0.01))
 
     def _look(self) -> None:
         began, report = process_time(), self._report
-        tree = processes.descendants(self._scratch)
+        tree = self._tree.now()
         report.peak_memory_mb = max(report.peak_memory_mb, processes.memory_mb(tree, report.peak_memory_mb))
         processes.pin(tree, self._request.cores)
         for process in (process for process in tree if process.pid != self._pid):
