@@ -4,6 +4,7 @@ It is a guess at what the command will need. A slot takes the warden only if it 
 """
 
 import contextlib
+import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -45,3 +46,7 @@ def discard() -> None:
     with contextlib.suppress(IndexError):
         while True:
             _waiting.pop().close()
+
+
+# A child that a dataset's code forks would hold the warden's pipe open, and so keep it from ending.
+os.register_at_fork(before=discard)

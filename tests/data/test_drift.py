@@ -31,6 +31,16 @@ def test_shuffling_is_refused_only_where_it_flatters(continuous):
     assert drift.refuse_shuffling(load(dated(True, "date_of_birth", continuous))) is None
 
 
+def test_a_pass_is_remembered_for_the_same_rows_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr(drift, "cache_folder", lambda: tmp_path)
+    trials = []
+    monkeypatch.setattr(drift, "_shuffled_and_future", lambda *given: trials.append(given))
+    steady = dated(False)
+    for frame in (steady, steady, dated(True), steady.assign(x=-steady["x"])):
+        drift.refuse_shuffling(load(frame))
+    assert len(trials) == 3
+
+
 @pytest.mark.parametrize(("form", "dtype"), [("%Y%m%d", int), ("%Y-%m-%d", "category")])
 def test_dates_that_are_read_as_numbers_or_categories_are_probed(form, dtype):
     frame = dated(True, "airborne")

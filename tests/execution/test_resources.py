@@ -7,6 +7,13 @@ from harness import UserError
 from harness.execution import resources
 
 
+def control_groups(folder, line, files):
+    for name, content in (files | {"membership": line}).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content + "\n")
+    return folder / "membership"
+
+
 @pytest.mark.parametrize(
     ("line", "files"),
     [
@@ -15,10 +22,20 @@ from harness.execution import resources
     ],
 )
 def test_a_containers_memory_limit_is_respected(tmp_path, line, files):
-    for name, content in (files | {"membership": line}).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(content + "\n")
-    assert resources.memory_limit_mb(tmp_path / "membership", tmp_path) == 512
+    assert resources.memory_limit_mb(control_groups(tmp_path, line, files), tmp_path) == 512
+
+
+@pytest.mark.parametrize(
+    ("line", "files", "cores"),
+    [
+        ("0::/pod/box", {"pod/cpu.max": "250000 100000", "pod/box/cpu.max": "max 100000"}, 3),
+        ("3:cpu,cpuacct:/docker/unmounted", {"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+        ("3:cpu,cpuacct:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
+    ],
+)
+def test_a_containers_cpu_quota_is_respected(tmp_path, monkeypatch, line, files, cores):
+    monkeypatch.setattr(resources, "allowed_cores", lambda: list(range(8)))
+    assert resources.usable_cores(control_groups(tmp_path, line, files), tmp_path) == cores
 
 
 def test_shares_are_disjoint_and_never_oversubscribe():
