@@ -3,23 +3,24 @@
 # /// script
 # dependencies = ["h2o>=3.46.0.7"]
 # tool.harness.install = false
+# tool.harness.java = true
 # ///
 
 import pickle
 import shutil
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import h2o
 import numpy as np
 import pandas as pd
-from h2o.estimators import H2OXGBoostEstimator
 
 from harness import Adapter, Context
+from harness.adapters.support import h2o_client as h2o
 from harness.adapters.support.grouping import fold_numbers, groups_matter, groups_per_class
 from harness.adapters.support.h2o_refit import refit
-from harness.adapters.support.h2o_server import Server, find_java, wait
+from harness.adapters.support.h2o_server import Server, cancel, find_java, wait
 from harness.adapters.support.plain_table import PlainTable
 from harness.adapters.support.training_rows import TrainingRows, time_facts
 from harness.data.splits import Split, holdout
@@ -35,6 +36,8 @@ _BLENDING_GROUPS = 10
 _HELD_OUT, _VALIDATED = 0.3, 1 / 3
 #: With times: the share of the time left that goes to the search, before its models are fitted again on all rows.
 _SEARCH_SHARE = 2 / 3
+#: The seconds that it takes to cancel the search and read its leaderboard.
+_CLOSING = 0.2
 
 
 class H2O(Adapter):
@@ -51,7 +54,7 @@ class H2O(Adapter):
         self.workdir = context.workdir.resolve()
         self.server = Server(context)
         self.server.connect()
-        self.missing = [] if H2OXGBoostEstimator.available() else ["XGBoost"]
+        self.missing = [] if h2o.estimators.H2OXGBoostEstimator.available() else ["XGBoost"]
         self._warm_up()
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
@@ -117,13 +120,19 @@ class H2O(Adapter):
 
     def _warm_up(self) -> None:
         """Java loads the Parquet reader and each learner on first use, which is an import by another name."""
-        self._upload(pd.DataFrame({"x": np.arange(60.0), "y": pd.Categorical([*"aabb"] * 15)}), "toy")
-        for learner in ["glm", "gbm"] if self.missing else ["glm", "gbm", "xgboost"]:
-            settings = {} if learner == "glm" else {"ntrees": 2}
-            # A random fold is now and then too small for GBM.
-            folds = {"nfolds": 2, "fold_assignment": "Modulo"}
-            request = {"training_frame": "toy", "response_column": "y", **folds, **settings}
-            wait(h2o.api(f"POST /3/ModelBuilders/{learner}", data=request), lambda: False)
+        table = pd.DataFrame({"x": np.arange(60.0), "y": pd.Categorical([*"aabb"] * 15)})
+        with ThreadPoolExecutor(1) as beside:
+            upload = beside.submit(self._upload, table, "read")
+            h2o.rapids('(assign toy (append (seq_len 60) (as.factor (< (% (seq_len 60) 4) 2)) "y"))')
+            replies = []
+            for learner in ["glm", "gbm"] if self.missing else ["glm", "gbm", "xgboost"]:
+                # The learners share the code for folds.
+                settings = {"nfolds": 2, "fold_assignment": "Modulo"} if learner == "glm" else {"ntrees": 1}
+                request = {"training_frame": "toy", "response_column": "y", **settings}
+                replies.append(h2o.api(f"POST /3/ModelBuilders/{learner}", data=request))
+            for reply in replies:
+                wait(reply, lambda: False, interval=0.05)
+            upload.result()
 
     def _upload_timeless(self, table: pd.DataFrame, rows: TrainingRows, context: Context) -> dict[str, str]:
         """Leaves validation to H2O or, where groups or rare classes matter, follows its rule on splits of our own."""
@@ -164,7 +173,7 @@ class H2O(Adapter):
         stopped when a model overruns. The search has the time of `context`, and of the whole `job` if it needs it.
         """
         # H2O gives each model a share of the limit, and with a tiny share all fail. The loop below keeps the budget.
-        seconds = max(4.0, context.seconds_left() - 0.5 - 0.01 * context.budget)
+        seconds = max(4.0, context.seconds_left() - 0.5 - 0.02 * context.budget)
         stopping = {"max_runtime_secs": seconds, "seed": context.seed}
         folds = -1 if self.validation == _OWN_VALIDATION else 0
         request = {
@@ -172,11 +181,15 @@ class H2O(Adapter):
             "build_control": {"project_name": _PROJECT, "nfolds": folds, "stopping_criteria": stopping},
             "build_models": {"include_algos": list(self.algorithms)} if self.algorithms else {},
         }
+        reply = h2o.api("POST /99/AutoMLBuilder", json=request)
         # Two models are worth a short wait past the budget: on a tiny table the first, XGBoost, makes no split.
-        wait(
-            h2o.api("POST /99/AutoMLBuilder", json=request),
-            lambda: job.seconds_left() < -1.5 or (context.seconds_left() < 0 and len(_leaderboard()) > 1),
-        )
+        if not wait(
+            reply,
+            lambda: job.seconds_left() < -1.5 or (context.seconds_left() < _CLOSING and len(_leaderboard()) > 1),
+            interval=0.1,
+        ):
+            # It has until the end of the budget to stop, and as long as it needs while it has no model.
+            cancel(reply, patience=job.seconds_left() - _CLOSING if _leaderboard() else None)
         if not (ranked := _leaderboard()):
             self._print_warnings()
             raise RuntimeError(f"H2O AutoML built no model in {job.budget:g} s. Raise the budget, or see the log.")

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import h2o
 import pandas as pd
-from h2o.exceptions import H2OResponseError
 
 from harness import Context
-from harness.adapters.support.h2o_server import wait
+from harness.adapters.support import h2o_client as h2o
+from harness.adapters.support.h2o_server import cancel, wait
 
 #: Parameters that name the first fit's frames, or that made it score itself and stop.
 _DROPPED = ("model_id", "validation_frame", "max_runtime_secs", "score_tree_interval", "stopping_metric")
@@ -33,7 +32,9 @@ def refit(leader: str, frame: str, growth: float, context: Context) -> str:
             if wait(reply, lambda: context.seconds_left() < 0, interval=0.05):
                 h2o.rapids(f'(rename "refit{number}" "{name}")')
                 replaced += 1
-        except (H2OResponseError, RuntimeError) as error:
+            else:
+                cancel(reply, patience=0)
+        except (h2o.exceptions.H2OResponseError, RuntimeError) as error:
             print(f"{name} could not be fitted again: {error}")
     return f"{replaced} of {len(members)}"
 

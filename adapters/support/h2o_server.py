@@ -1,5 +1,6 @@
 """A private H2O server: one JVM, on the loopback interface, behind a password."""
 
+import contextlib
 import inspect
 import os
 import secrets
@@ -8,18 +9,28 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
-import h2o
 import psutil
 
 from harness import Context, Skip
+from harness.adapters.support import h2o_client as h2o
 
 _START_SECONDS = 120
 #: What a JVM holds beside its heap: classes, compiled code and thread stacks.
 _JVM_OVERHEAD_MB = 300
 _SMALLEST_HEAP_MB = 256
+#: Options that spare the JVM work which only its start would cause.
+_QUICK_START = (
+    "-XX:+IgnoreUnrecognizedVMOptions",
+    # It runs no classes but those of H2O's own jar.
+    *("-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"),
+    # The optimising compiler passes over the code that loads classes. A learner's loops soon reach these counts.
+    *("-XX:Tier4InvocationThreshold=100000", "-XX:Tier4MinInvocationThreshold=12000"),
+    *("-XX:Tier4CompileThreshold=300000", "-XX:Tier4BackEdgeThreshold=400000"),
+)
+#: Seconds that suffice to send a request.
+_SHORTEST_PATIENCE = 0.05
 
 
 def find_java() -> str:
@@ -43,6 +54,7 @@ class Server:
         folder = context.workdir.resolve() / "h2o"
         folder.mkdir(parents=True, exist_ok=True)
         self.log = folder / "jvm.log"
+        self.announcement = folder / "started"
         self.port = _free_port()
         self.password = secrets.token_hex(16)
         realm = folder / "realm"
@@ -53,12 +65,14 @@ class Server:
             f"-Xmx{_heap_mb(context.memory_mb)}m",
             f"-XX:ActiveProcessorCount={context.cores}",
             "-XX:-UsePerfData",  # It would be written outside the job's folder.
+            *_QUICK_START,
             "-Dsys.ai.h2o.telemetry.disabled=true",
             f"-Djava.io.tmpdir={folder}",
-            *("-jar", Path(h2o.__file__).parent / "backend" / "bin" / "h2o.jar"),
+            *("-jar", h2o.JAR),
             *("-ip", "127.0.0.1", "-web_ip", "127.0.0.1", "-port", self.port, "-disable_net", "-disable_flow"),
             *("-hash_login", "-login_conf", realm, "-name", secrets.token_hex(8)),
             *("-nthreads", context.cores, "-ice_root", folder, "-flow_dir", folder, "-allow_unsupported_java"),
+            *("-log_level", "WARN", "-notify_local", self.announcement),
         ]
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
@@ -72,15 +86,16 @@ class Server:
 
     def connect(self) -> None:
         """Waits for this very JVM to be ready, so that the client never talks to another holder of the port."""
+        # Releases before 3.46.0.12 have no telemetry to turn off. Asking imports the client, while the JVM starts.
+        quiet = {"telemetry": False} if "telemetry" in inspect.signature(h2o.connect).parameters else {}
         deadline = time.monotonic() + _START_SECONDS
-        while "Cloud of size 1 formed" not in (output := self.log.read_text(errors="replace")):
+        while not self.announcement.exists():
             if self.process.poll() is not None or time.monotonic() > deadline:
+                output = self.log.read_text(errors="replace")
                 raise RuntimeError(f"H2O's JVM did not start. Its last output:\n{output[-2000:]}")
-            time.sleep(0.05)
+            time.sleep(0.02)
         # The client would send even loopback requests, with the password, through a configured proxy.
         os.environ["no_proxy"] = "127.0.0.1"
-        # Releases before 3.46.0.12 have no telemetry to turn off.
-        quiet = {"telemetry": False} if "telemetry" in inspect.signature(h2o.connect).parameters else {}
         h2o.connect(url=f"http://127.0.0.1:{self.port}", auth=("harness", self.password), verbose=False, **quiet)
         h2o.no_progress()
 
@@ -94,16 +109,32 @@ class Server:
 
 
 def wait(reply: Mapping[str, Any], overdue: Callable[[], bool], interval: float = 0.2) -> bool:
-    """Waits for the job that `reply` announces. Returns False if it was cancelled for being overdue."""
-    key = reply["job"]["key"]["name"]
-    while (job := h2o.api(f"GET /3/Jobs/{key}")["jobs"][0])["status"] in ("CREATED", "RUNNING"):
+    """Waits for the job that `reply` announces. Returns False as soon as it is overdue, and leaves it running."""
+    while (job := h2o.api(f"GET /3/Jobs/{_key(reply)}")["jobs"][0])["status"] in ("CREATED", "RUNNING"):
         if overdue():
-            h2o.api(f"POST /3/Jobs/{key}/cancel")
             return False
         time.sleep(interval)
     if job["status"] == "FAILED":
         raise RuntimeError(f"H2O failed: {job['exception']}")
     return True
+
+
+def cancel(reply: Mapping[str, Any], patience: float | None) -> None:
+    """Tells the job that `reply` announces to stop, and waits at most `patience` seconds for it to do so.
+
+    H2O answers only once the model in hand has stopped, and a model can go many seconds without looking for the signal.
+    """
+    connection = h2o.connection()
+    connection.timeout_interval = None if patience is None else max(_SHORTEST_PATIENCE, patience)
+    try:
+        with contextlib.suppress(h2o.exceptions.H2OConnectionError):
+            h2o.api(f"POST /3/Jobs/{_key(reply)}/cancel")
+    finally:
+        connection.timeout_interval = None
+
+
+def _key(reply: Mapping[str, Any]) -> str:
+    return reply["job"]["key"]["name"]
 
 
 def _free_port() -> int:
