@@ -13,11 +13,13 @@
 # autogluon-tabular = "tabular"
 # ///
 
+import contextlib
 import gc
 import math
 import pickle
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -27,12 +29,16 @@ import pandas as pd
 from autogluon.core.callbacks import AbstractCallback
 from autogluon.core.metrics import make_scorer
 from autogluon.core.models import AbstractModel
+from autogluon.core.models.ensemble.weighted_ensemble_model import WeightedEnsembleModel
 from autogluon.core.utils import default_holdout_frac
+from autogluon.core.utils.exceptions import TimeLimitExceeded
 from autogluon.tabular import TabularPredictor
 from autogluon.tabular.configs.presets_configs import tabular_presets_alias, tabular_presets_dict
 from autogluon.tabular.models import RFModel
+from autogluon.tabular.trainer.abstract_trainer import AbstractTabularTrainer
 
 from harness import Adapter, Context
+from harness.adapters.support.deadline import call_within
 from harness.adapters.support.grouping import fold_numbers, groups_matter
 from harness.adapters.support.internals import require_members, unavailable
 from harness.adapters.support.plain_table import PlainTable
@@ -77,6 +83,25 @@ class _SkipWhenLate(AbstractCallback):
         return False, stack_name == "core" and time_limit is not None and time_limit < 0.01 * self.budget
 
 
+def _fit_within(job: Context) -> Callable[..., AbstractModel]:
+    """The trainer's method that fits one model, with the budget enforced.
+
+    AutoGluon's limit is only advice to a model, and its weighted ensemble may take the whole limit again.
+    """
+    fit_model = AbstractTabularTrainer._train_single
+
+    def fit(trainer: AbstractTabularTrainer, *arguments: Any, **options: Any) -> AbstractModel:
+        call, slack = partial(fit_model, trainer, *arguments, **options), 0.01 * job.budget
+        # Without its first model, or without a preset's refit, which has no limit, it could not predict.
+        if options.get("time_limit") is None or not trainer.get_model_names():
+            return call()
+        if isinstance(options.get("model"), WeightedEnsembleModel):
+            return call(time_limit=min(options["time_limit"], max(0.5, job.seconds_left(), slack)))
+        return call_within(job.seconds_left() - slack, call, TimeLimitExceeded)
+
+    return fit
+
+
 class AutoGluon(Adapter):
     """`stack_levels` fixes the layers of models that learn from the layer below, which the preset would choose.
 
@@ -93,6 +118,7 @@ class AutoGluon(Adapter):
     def require(self) -> None:
         require_members(AbstractCallback, "_before_model_fit")
         require_members(AbstractModel, "_get_tags")
+        require_members(AbstractTabularTrainer, "_train_single")
         require_members(RFModel, "_expected_mem_usage")
 
     def start(self, context: Context) -> None:
@@ -103,8 +129,11 @@ class AutoGluon(Adapter):
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         self.metric = context.metric
-        self._train(X, y, context)
-        self.predictor.persist(max_memory=None)
+        with patch.object(AbstractTabularTrainer, "_train_single", _fit_within(context)):
+            self._train(X, y, context)
+        # Bagged forests can take longer to read than is left. Predicting reads the models that are still on disk.
+        with contextlib.suppress(TimeoutError):
+            call_within(context.seconds_left(), partial(self.predictor.persist, max_memory=None))
 
     def _train(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         # Its own features of a date end at the weekday.

@@ -15,7 +15,7 @@ import contextlib
 import math
 import time
 from collections.abc import Mapping, Sequence
-from types import SimpleNamespace
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 
@@ -25,6 +25,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from harness import Adapter, Context, Skip
 from harness.adapter import UNSUITED
+from harness.adapters.support.deadline import call_within
 from harness.adapters.support.grouping import fold_numbers, groups_per_class
 from harness.adapters.support.internals import require_members, unavailable
 from harness.adapters.support.plain_table import PlainTable
@@ -36,9 +37,12 @@ if broken := unavailable({"LightGBM": "lightgbm", "XGBoost": "xgboost"}):
     raise Skip(f"FLAML needs {' and '.join(broken)}, whose import fails. On macOS: `brew install libomp`")
 
 from flaml import AutoML  # noqa: E402
+from flaml.automl import state as trials  # noqa: E402
 from flaml.automl.model import CatBoostEstimator  # noqa: E402
 from flaml.automl.state import AutoMLState  # noqa: E402
 from flaml.config import N_SPLITS, SPLIT_RATIO  # noqa: E402
+
+from harness.adapters.support.flaml_limits import learners_on_time  # noqa: E402
 
 _METRICS = {"auc": "roc_auc", "logloss": "log_loss", "rmse": "rmse", "mae": "mae"}
 #: FLAML's own list where CatBoost is installed.
@@ -66,6 +70,7 @@ class Flaml(Adapter):
             raise Skip(f"None of its learners can be imported: {', '.join(self.missing)}.")
         require_members(AutoML, "_prepare_data", "_search_sequential", "_select_estimator")
         require_members(AutoMLState, "_train_with_config")
+        require_members(trials, "compute_estimator")
         require_members(CatBoostEstimator, "_callbacks")
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
@@ -93,7 +98,7 @@ class Flaml(Adapter):
         self.facts = time_facts(context, self.automl.forward is not None)
         seed = {"domain": context.seed}
         # CatBoost writes into the current folder.
-        with contextlib.chdir(context.workdir), patch.object(CatBoostEstimator, "_callbacks", _until_deadline):
+        with contextlib.chdir(context.workdir), learners_on_time():
             self.automl.fit(
                 rows.table,
                 rows.y,
@@ -151,11 +156,6 @@ def _grouped_validation(y: np.ndarray, groups: np.ndarray) -> dict[str, Any]:
     count = int(folds.max()) + 1
     # It rounds the holdout's number of groups up.
     return {"split_type": "group", "groups": folds, "n_splits": min(5, count), "split_ratio": 0.99 / count}
-
-
-def _until_deadline(start_time: float, deadline: float, free_mem_ratio: float | None) -> list[Any]:
-    """CatBoost's callbacks. FLAML 2.8 gives each trial a deadline, and applies it to every booster but this one."""
-    return [SimpleNamespace(after_iteration=lambda info: time.time() < deadline)]
 
 
 def _lend_absent_classes(state: AutoMLState) -> None:
@@ -236,7 +236,15 @@ class _RefitInBudget(AutoML):
         self.hooks_called |= {"_search_sequential"}
         state = self._state
         self._seconds = state.time_budget
-        super()._search_sequential()
+        run_trial = trials.compute_estimator
+
+        def run_before_refit(*arguments: Any, **options: Any) -> Any:
+            """A forest takes its number of trees from the speed of its first four, which can be far off."""
+            trial = partial(run_trial, *arguments, **options)
+            return call_within(self._refit_at - time.time(), trial) if self._best_estimator else trial()
+
+        with patch.object(trials, "compute_estimator", run_before_refit), contextlib.suppress(TimeoutError):
+            super()._search_sequential()
         if self._best_estimator:
             state.time_from_start = time.time() - self._start_time_flag
             state.time_budget = max(self._seconds, state.time_from_start + 1)
@@ -259,6 +267,7 @@ class _RefitInBudget(AutoML):
             refit = self._search_states[self._best_estimator].est_retrain_time(self.data_size_full) / passes
         # From a small sample of a large table the estimate is far too high, and would end the search at once.
         refit = min(refit, self._seconds / 4)
+        self._refit_at = time.time() + left - refit
         trial = min(left - 1.1 * refit, left * passes / (passes + 1.2))
         if trial < 0.1:
             return None

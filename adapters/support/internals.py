@@ -3,12 +3,13 @@
 import importlib
 import sys
 from collections.abc import Mapping
+from types import ModuleType
 
 from harness import Skip
 
 
-def require_members(owner: type, *names: str) -> None:
-    """Raises `Skip` if the class lacks one. An override of a method that is gone would quietly do nothing."""
+def require_members(owner: type | ModuleType, *names: str) -> None:
+    """Raises `Skip` if the class or module lacks one. An override of a method that is gone would quietly do nothing."""
     for name in names:
         if not hasattr(owner, name):
             raise Skip(

@@ -2,6 +2,8 @@
 
 import logging
 import shutil
+import time
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import log_loss
 
 from harness import Context, Dataset
+from harness.adapters.support.deadline import call_within
 from harness.adapters.support.training_rows import TrainingRows
 from harness.adapters.support.weighted_log_loss import weighted_log_loss
 from harness.checks import samples
@@ -123,6 +126,62 @@ def test_an_h2o_ensemble_predicts_with_its_refitted_members():
     assert ensemble.predict(late).max() < 1
     assert refit(ensemble.model_id, "whole", 1.25, context(budget=60)) == "1 of 1"
     assert ensemble.predict(late).min() > 6
+
+
+def endless(*arguments, **options):
+    time.sleep(3600)
+
+
+def test_autogluon_gives_up_a_model_and_a_reading_that_ignore_the_budget(autogluon, monkeypatch):
+    from harness.adapters.autogluon import tabular_presets_dict
+
+    monkeypatch.setitem(tabular_presets_dict["best_quality"], "auto_stack", False)
+    monkeypatch.setattr("autogluon.tabular.models.XTModel._fit", endless)
+    monkeypatch.setattr("autogluon.tabular.TabularPredictor.persist", endless)
+    # Each wait is cut to a moment, so that the test does not depend on the machine's speed.
+    monkeypatch.setattr("harness.adapters.autogluon.call_within", lambda _, *rest: call_within(0.05, *rest))
+    X = pd.DataFrame({"a": np.arange(200.0)})
+    autogluon.fit(X, np.arange(200) // 100, context(60))
+    assert autogluon.describe()["models"] == 2  # LightGBM and the ensemble.
+    assert list(autogluon.predict_proba(X.iloc[[0, -1]]).argmax(axis=1)) == [0, 1]
+
+
+def test_flaml_gives_up_a_trial_that_ignores_the_budget_and_refits_the_best(flaml, monkeypatch):
+    monkeypatch.setattr("flaml.automl.model.RandomForestEstimator.fit", endless)
+    flaml.learners = ["sgd", "rf"]
+    X = pd.DataFrame({"a": np.linspace(-1, 1, 200)})
+    flaml.fit(X, np.arange(200) // 100, context(1))
+    assert flaml.describe()["model"].startswith("sgd")
+    assert list(flaml.predict_proba(X.iloc[[0, -1]]).argmax(axis=1)) == [0, 1]
+
+
+def test_flamls_sgd_gets_only_the_epochs_that_there_is_time_for():
+    from flaml.automl.model import SGDEstimator
+
+    from harness.adapters.support.flaml_limits import learners_on_time
+
+    learner, epochs = SGDEstimator("binary", loss="log_loss"), []
+    with learners_on_time(), warnings.catch_warnings(action="ignore"):
+        for budget in (1e-6, 3600):
+            learner.fit(np.linspace(-1, 1, 200)[:, None], np.arange(200) // 100, budget)
+            epochs.append(learner.estimator.max_iter)
+    assert epochs == [1, 1000]
+
+
+@pytest.mark.usefixtures("h2o")
+def test_a_cancelled_h2o_job_stops_although_nobody_waits_for_it():
+    from h2o import H2OFrame, api
+
+    from harness.adapters.support.h2o_server import cancel, wait
+
+    H2OFrame(pd.DataFrame(np.random.RandomState(0).rand(50, 2), columns=["x", "y"]), destination_frame="noise")
+    settings = {"ntrees": 100_000, "score_each_iteration": True}
+    reply = api("POST /3/ModelBuilders/gbm", data={"training_frame": "noise", "response_column": "y", **settings})
+    assert not wait(reply, lambda: True)
+    cancel(reply, patience=0)
+    while (status := api(f"GET /3/Jobs/{reply['job']['key']['name']}")["jobs"][0]["status"]) == "RUNNING":
+        time.sleep(0.02)
+    assert status.startswith("CANCEL")
 
 
 def test_autogluon_weighs_its_log_loss(autogluon, caplog, monkeypatch):
