@@ -20,7 +20,8 @@ TEXT = pd.StringDtype("python")
 _UNSAFE = re.compile(r"[^A-Za-z0-9_.*+\-\xa1-\U0010ffff]|\s")
 #: From so many rows on, a column's values cost more than Python's handling of the column.
 _LONG = 50_000
-_Column, _Result = TypeVar("_Column"), TypeVar("_Result")
+_Column = TypeVar("_Column")
+_Result = TypeVar("_Result")
 
 
 def each(function: Callable[[_Column], _Result], columns: Iterable[_Column], rows: int) -> list[_Result]:
