@@ -12,6 +12,7 @@ from harness.toolkit.estimator import SklearnAdapter
 
 class Logistic(SklearnAdapter):
     space: ClassVar = {"C": FloatDistribution(1e-3, 100, log=True)}
+    parallel_trials = True
 
     def estimator(self, context: Context) -> TimedLogistic:
         return TimedLogistic(max_seconds=context.seconds_left())

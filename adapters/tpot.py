@@ -21,11 +21,11 @@ from tpot import TPOTClassifier, TPOTRegressor
 
 from harness import Adapter, Context
 from harness.adapter import PREDICTORS
-from harness.adapters.support.forked import forked_calls
 from harness.adapters.support.grouping import fold_numbers
 from harness.adapters.support.plain_table import PlainTable
 from harness.adapters.support.training_rows import TrainingRows, time_facts
-from harness.toolkit.contexts import without
+from harness.toolkit.contexts import within, without
+from harness.toolkit.forks import Lost, in_forks
 from harness.toolkit.validation import score
 
 #: Up to these many cells per second and core, it validates on its default of 10 folds, and on 5. Beyond, on one of 5.
@@ -112,7 +112,10 @@ def _evaluate(search: Any, context: Context, pipelines: Any, objectives: Any, **
         # A few slow pipelines must not leave it without any model.
         seconds = max(each, seconds)
         each = min(each, max(0.5, 3 * seconds * context.cores / len(calls)))
-    scores = [[np.nan] if one is None else list(one) for one in forked_calls(calls, context, each, seconds)]
+    results = list(in_forks(calls, context.cores, within(context, seconds).seconds_left, context.memory_mb, each=each))
+    for lost in (one for one in results if isinstance(one, Lost) and not one.late):
+        print(f"A trial failed: {lost.reason}", flush=True)
+    scores = [[np.nan] if isinstance(one, Lost) else list(one) for one in results]
     if context.seconds_left() < min(5, context.budget / 10):
         # There is no time to breed again. Its own clock leaves out the making of the first generation.
         evolver.max_time_mins = 0

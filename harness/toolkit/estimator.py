@@ -22,6 +22,7 @@ from harness.errors import unknown
 from harness.toolkit.column_encoders import Matrix
 from harness.toolkit.contexts import groups_of, on_rows, portion, suited, take, without
 from harness.toolkit.encoding import Encoder
+from harness.toolkit.forks import watched
 from harness.toolkit.growth import CAUTION, FIRST_ROWS, Sampled, grow
 from harness.toolkit.models import cut_short, fit_keyword, fit_model, regresses
 from harness.toolkit.tuning import Fold, OpenSearch, Search, tune
@@ -41,6 +42,8 @@ class _Fit(NamedTuple):
     encoder: Encoder
     matrix: Matrix
     encode_seconds: float
+    #: Whether the model's fit did all its work in one thread.
+    one_core: bool
 
     def bytes(self) -> int:
         return int(self.matrix.nbytes if isinstance(self.matrix, np.ndarray) else 12 * self.matrix.nnz + 1)
@@ -56,9 +59,13 @@ class SklearnAdapter(Adapter):
     space: ClassVar[Mapping[str, BaseDistribution]] = {}
     #: Whether tuning drops a trial at the fold where it is clearly behind.
     racing = False
+    #: Whether trials run side by side with one core each. None: they do if the estimator uses only one.
+    parallel_trials: bool | None = None
     #: Tuning leaves time for this many calls of `held_out`, up to half of the budget.
     spare_fits = 0
     first_rows = FIRST_ROWS
+    #: For an estimator that loses little by stopping at its deadline: how many times too long its last fit may be.
+    stretch = 1.0
     #: Whether a search that can afford all rows and folds stops at half its time, and is left in `open_search`.
     leaves_search_open = False
     open_search: OpenSearch | None = None
@@ -194,10 +201,10 @@ class SklearnAdapter(Adapter):
             started = time.monotonic()
             encoder, matrix = self._encode(X, y, rows, context)
             seconds = time.monotonic() - started
-            model = self._fit_model(params, matrix, y, rows, context)
-            return _Fit(model, encoder, matrix, seconds)
+            model, one_core = watched(lambda: self._fit_model(params, matrix, y, rows, context))
+            return _Fit(model, encoder, matrix, seconds, one_core)
 
-        return grow(fit, y, context, first_rows=self.first_rows, size_of=_Fit.bytes, **options)
+        return grow(fit, y, context, first_rows=self.first_rows, size_of=_Fit.bytes, stretch=self.stretch, **options)
 
     def _fit_tuned(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> Sampled[_Fit]:
         default = self._grow({}, X, y, context, share=PROBE_SHARE)
@@ -231,7 +238,9 @@ class SklearnAdapter(Adapter):
         refit_seconds = default.seconds - encode_seconds
         size = min(len(y), TUNING_ROWS, default.affordable_rows(context))
         count = min(5, math.ceil(5 * VALIDATION_ROWS / max(1, size)))
-        row_seconds = (encode_seconds + WANTED_TRIALS * 0.8 * refit_seconds) / len(default.rows)
+        parallel = default.result.one_core if self.parallel_trials is None else self.parallel_trials
+        workers = min(context.cores, WANTED_TRIALS) if parallel else 1
+        row_seconds = (encode_seconds + WANTED_TRIALS * 0.8 * refit_seconds / workers) / len(default.rows)
         affordable = int((context.seconds_left() - CAUTION * refit_seconds) / row_seconds)
         stays_open = self.leaves_search_open and len(default.rows) == size == len(y) <= affordable / count
         if affordable < count * size:
@@ -263,7 +272,8 @@ class SklearnAdapter(Adapter):
         groups = groups_of(context, rows[tested])
         stays_open &= len(encoded) == len(splits)
         context = portion(context, 0.5) if stays_open else context
-        search = tune(self._build, defaults, space, encoded, context, refit_seconds, groups, self.racing)
+        search = tune(self._build, defaults, space, encoded, context, refit_seconds, groups, self.racing, workers)
         if stays_open and search.trials:
-            self.open_search = OpenSearch(self._build, space, encoded, tested, search.trials, default.result.matrix)
+            matrix = default.result.matrix
+            self.open_search = OpenSearch(self._build, space, encoded, tested, search.trials, matrix, workers)
         return search

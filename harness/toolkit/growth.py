@@ -34,8 +34,8 @@ class Sampled(Generic[T]):
     def seconds_for(self, rows: int) -> float:
         return float(self.seconds * (rows / len(self.rows)) ** self.power)
 
-    def affordable_rows(self, context: Context) -> int:
-        growth = (max(0.0, context.seconds_left()) / (CAUTION * self.seconds)) ** (1 / self.power)
+    def affordable_rows(self, context: Context, stretch: float = 1.0) -> int:
+        growth = (stretch * max(0.0, context.seconds_left()) / (CAUTION * self.seconds)) ** (1 / self.power)
         return int(min(len(self.rows) * growth, self.most_rows))
 
 
@@ -47,8 +47,12 @@ def grow(
     done: Sampled[T] | None = None,
     first_rows: int = FIRST_ROWS,
     size_of: Callable[[T], int] = lambda result: 1,
+    stretch: float = 1.0,
 ) -> Sampled[T]:
-    """Calls `make` with the row numbers of samples that grow fourfold, from `done` on, within a share of the time."""
+    """Calls `make` with the row numbers of samples that grow fourfold, from `done` on, within a share of the time.
+
+    If `make` stops at the deadline by itself, the last sample may be one that would take `stretch` times as long.
+    """
 
     def timed(size: int) -> Sampled[T]:
         started, rows = time.monotonic(), sample(y, size, context.seed)
@@ -64,7 +68,7 @@ def grow(
     for size in reversed(sizes):
         if size < min(len(y), 1.5 * (rows := len(done.rows))) or rows == len(y):
             continue
-        affordable = min(size, done.affordable_rows(allowance))
+        affordable = min(size, done.affordable_rows(allowance, stretch if share == 1 and size == len(y) else 1))
         # A shorter step is worth its time only as the last of all.
         if affordable < size and (share < 1 or affordable < 1.5 * rows):
             break

@@ -2,7 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from itertools import chain, zip_longest
 
 import numpy as np
@@ -83,15 +85,20 @@ class JointSearch:
         # The next blend may need one more model than this one.
         reserve = CAUTION * (self._selecting_seconds + self.blend.seconds + max(one.seconds for one in self.candidates))
         allowance = self._members[name].resumed(without(self._context, reserve), self._y)
-        for done in range(count):
-            if allowance.seconds_left() < usual:
-                return done
-            asked = study.ask(dict(search.space))
-            if (trial := tuning.evaluate(search.build, asked.params, search.folds, allowance)) is None:
-                return done
-            self.trials[name] += 1
-            study.tell(asked, self._selector.merit_with(self.blend, self._add(name, trial)))
-        return count
+        allowance = replace(allowance, cores=1) if search.workers > 1 else allowance
+        asked, before = [], self.trials[name]
+
+        def proposals() -> Iterator[Callable[[], Trial | None]]:
+            while len(asked) < count and allowance.seconds_left() >= usual:
+                asked.append(study.ask(dict(search.space)))
+                yield partial(tuning.evaluate, search.build, asked[-1].params, search.folds, allowance)
+
+        outcomes = tuning.run_trials(proposals(), search.workers, allowance.seconds_left, allowance.memory_mb)
+        for number, trial in enumerate(outcomes):
+            if trial is not None:
+                self.trials[name] += 1
+                study.tell(asked[number], self._selector.merit_with(self.blend, self._add(name, trial)))
+        return self.trials[name] - before
 
     def _add(self, name: str, trial: Trial) -> Candidate:
         for known in self.candidates:

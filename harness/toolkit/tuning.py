@@ -1,9 +1,11 @@
 """A search for parameters that starts from the defaults, and leaves them only for a clear gain."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +15,7 @@ from optuna.distributions import BaseDistribution
 from harness.adapter import Context
 from harness.toolkit.column_encoders import Matrix
 from harness.toolkit.contexts import without
+from harness.toolkit.forks import Lost, in_forks
 from harness.toolkit.growth import CAUTION
 from harness.toolkit.models import cut_short, fit_model
 from harness.toolkit.validation import Score, is_continuous, is_telling, score
@@ -27,6 +30,7 @@ BEHIND = 1.645
 
 #: Makes an unfitted estimator from parameters, and from a context whose `seconds_left()` is that fit's allowance.
 Builder = Callable[[Mapping[str, Any], Context], Any]
+Stop = Literal["settled", "trial limit", "clock"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +64,7 @@ class Search:
     trials: list[Trial]
     #: The parameters to refit with, or None if the defaults stand.
     winner: Mapping[str, Any] | None
-    stopped: Literal["settled", "trial limit", "clock"]
+    stopped: Stop
     #: How many more were dropped in a race.
     dropped: int = 0
 
@@ -77,6 +81,8 @@ class OpenSearch:
     trials: Sequence[Trial]
     #: All rows, as the adapter's final encoder made them.
     matrix: Matrix
+    #: How many trials run side by side.
+    workers: int = 1
 
 
 def tune(
@@ -88,14 +94,18 @@ def tune(
     refit_seconds: float = 0.0,
     groups: np.ndarray | None = None,
     racing: bool = False,
+    workers: int = 1,
 ) -> Search:
     """Optimises `context.metric` over the folds' pooled test rows, whose groups are `groups`.
 
     `refit_seconds` is what the final fit would take with the defaults. Time for it is left over, and more for a
     winner that was slower than they were. With `racing`, a trial ends at the fold where it is clearly behind the best.
+    With several `workers`, so many trials run side by side, each in a process with one core.
     """
     trials: list[Trial] = []
-    dropped = 0
+    context = replace(context, cores=1) if workers > 1 else context
+    study, asked = new_study(space, context.seed, []), deque[optuna.Trial]()
+    allowance = without(context, CAUTION * refit_seconds)
 
     def reserve(trial: Trial) -> float:
         return CAUTION * refit_seconds * max(1.0, trial.seconds / trials[0].seconds)
@@ -108,45 +118,62 @@ def tune(
         affordable = [trial for trial in trials[1:] if reserve(trial) / CAUTION < context.seconds_left()]
         return max([trials[0], *affordable], key=assured_gain)
 
-    def result(stopped: Literal["settled", "trial limit", "clock"]) -> Search:
-        chosen = winner()
-        return Search(trials, None if chosen is trials[0] else chosen.params, stopped, dropped)
-
-    def behind(y: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None) -> bool:
-        if not racing or not is_telling(y):
+    def behind(leader: Trial | None, y: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None) -> bool:
+        if leader is None or not is_telling(y):
             return False
-        leader = max(trials, key=lambda trial: trial.score.sign * trial.score.value)
         own, rival = (score(context.metric, y, held[: len(y)], weights) for held in (predictions, leader.predictions))
         gain, error = own.gain_over(rival, None if groups is None else groups[: len(y)])
         return gain + BEHIND * error < 0
 
-    first = evaluate(build, defaults, folds, without(context, CAUTION * refit_seconds))
-    if first is None:
-        return Search([], None, "clock")
-    trials.append(first)
-    best, stale = first.score.sign * first.score.value, 0
-    tolerance = TOLERANCE * (first.score.value if is_continuous(folds[0].y_test) else 1)
-    study = new_study(space, context.seed, [(defaults, best)])
+    def proposals() -> Iterator[Callable[[], Trial | None]]:
+        yield partial(evaluate, build, defaults, folds, allowance)
+        for _ in range(MAX_TRIALS - 1):
+            if late or allowance.seconds_left() < np.mean([trial.seconds for trial in trials] or 0):
+                return
+            asked.append(study.ask(dict(space)))
+            leader = max(trials if racing else [], key=_value, default=None)
+            yield partial(evaluate, build, asked[-1].params, folds, allowance, partial(behind, leader))
 
-    while stale < 5 + 3 * len(space):
-        if len(trials) + dropped == MAX_TRIALS:
-            return result("trial limit")
-        allowance = without(context, reserve(winner()))
-        if allowance.seconds_left() < float(np.mean([trial.seconds for trial in trials])):
-            return result("clock")
-        asked = study.ask(dict(space))
-        trial = evaluate(build, asked.params, folds, allowance, behind)
-        if trial is None:
-            return result("clock")
-        if trial.dropped:
-            study.tell(asked, state=optuna.trial.TrialState.PRUNED)
-            dropped, stale = dropped + 1, stale + 1
-            continue
-        trials.append(trial)
-        value = trial.score.sign * trial.score.value
-        study.tell(asked, value)
-        best, stale = (value, 0) if value > best + tolerance else (best, stale + 1)
-    return result("settled")
+    patience, stale, dropped, late = 5 + 3 * len(space), 0, 0, False
+    with closing(run_trials(proposals(), workers, lambda: allowance.seconds_left(), context.memory_mb)) as outcomes:
+        if (first := next(outcomes)) is None:
+            return Search([], None, "clock")
+        trials.append(first)
+        _add_known(study, space, defaults, best := _value(first))
+        tolerance = TOLERANCE * (first.score.value if is_continuous(folds[0].y_test) else 1)
+        for trial in outcomes:
+            question = asked.popleft()
+            if trial is None:
+                late = True
+            elif trial.dropped:
+                study.tell(question, state=optuna.trial.TrialState.PRUNED)
+                dropped, stale = dropped + 1, stale + 1
+            else:
+                trials.append(trial)
+                study.tell(question, value := _value(trial))
+                best, stale = (value, 0) if value > best + tolerance else (best, stale + 1)
+                allowance = without(context, reserve(winner()))
+            if stale == patience:
+                break
+    chosen, complete = winner(), len(trials) + dropped == MAX_TRIALS
+    stopped: Stop = "clock" if late else "settled" if stale == patience else "trial limit" if complete else "clock"
+    return Search(trials, None if chosen is first else chosen.params, stopped, dropped)
+
+
+def run_trials(
+    calls: Iterable[Callable[[], Trial | None]], workers: int, seconds_left: Callable[[], float], memory_mb: float
+) -> Generator[Trial | None, None, None]:
+    """Yields what the calls of `evaluate` give, in their order, with `workers` of them running side by side.
+
+    A trial that fails beside others is run again alone, where it raises its error or has all the memory.
+    """
+    if workers == 1:
+        yield from (call() for call in calls)
+        return
+    # Twice as many as can run are asked for, so that a slow trial does not leave the other cores idle.
+    with closing(in_forks(calls, workers, seconds_left, memory_mb, ahead=2 * workers)) as outcomes:
+        for one in outcomes:
+            yield one if not isinstance(one, Lost) else None if one.late else one.call()
 
 
 def new_study(
@@ -157,9 +184,19 @@ def new_study(
     sampler = optuna.samplers.TPESampler(n_startup_trials=4 + len(space), seed=seed)
     study = optuna.create_study(direction="maximize", sampler=sampler)
     for params, value in known:
-        with suppress(ValueError, TypeError):  # Defaults outside the space still compete, but cannot guide the sampler.
-            study.add_trial(optuna.trial.create_trial(params=dict(params), distributions=dict(space), value=value))
+        _add_known(study, space, params, value)
     return study
+
+
+def _add_known(
+    study: optuna.Study, space: Mapping[str, BaseDistribution], params: Mapping[str, Any], value: float
+) -> None:
+    with suppress(ValueError, TypeError):  # Defaults outside the space still compete, but cannot guide the sampler.
+        study.add_trial(optuna.trial.create_trial(params=dict(params), distributions=dict(space), value=value))
+
+
+def _value(trial: Trial) -> float:
+    return trial.score.sign * trial.score.value
 
 
 def evaluate(

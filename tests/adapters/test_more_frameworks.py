@@ -1,14 +1,9 @@
 """The frameworks that install themselves. Only EBM is small enough to be installed by a test."""
 
-import os
-import time
-from pathlib import Path
-
 import pytest
 from helpers import ROOT
 
-from harness import Context, checks
-from harness.adapters.support.forked import forked_calls
+from harness import checks
 from harness.execution import adapters
 from harness.execution.runtime import AdapterRuntime
 
@@ -37,10 +32,3 @@ def test_ebm_installs_itself_and_learns(project):
     if "could not be installed" in results[0].message:
         pytest.skip("needs a package index")
     assert [(one.status, one.message) for one in results] == [("passed", "")] * len(names)
-
-
-def test_a_forked_call_that_fails_dies_or_hangs_costs_only_its_own_result():
-    calls = [lambda: 1, lambda: 1 / 0, lambda: os._exit(3), lambda: time.sleep(600), lambda: 5]
-    context = Context(600, 0, 2, 4000, Path())
-    assert forked_calls(calls, context, each=1.5, together=600) == [1, None, None, None, 5]
-    assert forked_calls(calls, context, each=600, together=0) == [None] * 5
