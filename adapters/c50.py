@@ -2,20 +2,39 @@
 
 from typing import ClassVar
 
+import numpy as np
+import pandas as pd
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
 from harness import Context
 from harness.adapters.learners.boosted_trees import BoostedTrees
 from harness.toolkit.estimator import SklearnAdapter
 
+#: The first sample has at least so many cells for each second of the budget, and a text counts as so many columns.
+FIRST_CELLS, TEXT_WIDTH = 40_000, 1000
+
 
 class C50(SklearnAdapter):
     space: ClassVar = {
         "trials": IntDistribution(10, 100, log=True),
-        "min_cases": IntDistribution(2, 500, log=True),
+        "min_cases": FloatDistribution(0.0002, 0.05, log=True),
         "confidence": FloatDistribution(0.05, 0.75),
         "winnow": CategoricalDistribution([False, True]),
     }
+    parallel_trials = True
+    stretch = 2.0
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
+        # A tree takes nearly as long on a thousand rows as on ten thousand, so small samples foretell little.
+        width = X.shape[1] + TEXT_WIDTH * X.select_dtypes("string").shape[1]
+        self.first_rows = int(np.clip(FIRST_CELLS * context.budget / width, self.first_rows, 10_000))
+        super().fit(X, y, context)
 
     def estimator(self, context: Context) -> BoostedTrees:
-        return BoostedTrees(max_seconds=context.seconds_left(), random_state=context.seed)
+        return BoostedTrees(
+            trials=60,
+            min_cases=0.004,
+            max_seconds=context.seconds_left(),
+            random_state=context.seed,
+            n_jobs=context.cores,
+        )

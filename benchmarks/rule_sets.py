@@ -2,26 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
-from unittest import mock
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.special import gammaln, xlogy
 
-from harness.adapters.learners import boosted_trees
+from harness.adapters.learners.boosted_trees import BoostedTrees
+from harness.adapters.learners.pruned_tree import PrunedTree
 
 #: The share of a rule's bits that count against it, since many other rules would say the same.
 THEORY_SHARE = 0.23
-_Tree = boosted_trees._PrunedTree
 
 
-class BoostedRules(boosted_trees.BoostedTrees):
+class BoostedRules(BoostedTrees):
     """Turns each tree into a rule set before its errors decide the next one's weights."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        with mock.patch.object(boosted_trees, "_PrunedTree", lambda *given: RuleSet(_Tree(*given), *given[-3:])):
-            return super().fit(X, y, sample_weight)
+    def _tree(self, X: Any, cuts: Any, y: np.ndarray, weights: np.ndarray, pool: Any) -> tuple[Any, np.ndarray]:
+        rules = RuleSet(super()._tree(X, cuts, y, weights, pool)[0], X, y, weights)
+        return rules, rules.predict_proba(X).argmax(axis=1)
 
 
 @dataclass(frozen=True, order=True)
@@ -39,18 +38,17 @@ class Rule:
     bits: float
 
 
-def paths(tree: Any) -> Iterator[tuple[tuple[Condition, ...], int]]:
+def paths(tree: PrunedTree) -> Iterator[tuple[tuple[Condition, ...], int]]:
     """The way to each node of a pruned tree but the root, and its class. Nothing else here knows how trees are kept."""
-    nodes, answers = tree.grown.tree_, tree.probabilities
     waiting: list[tuple[int, tuple[Condition, ...]]] = [(0, ())]
     while waiting:
         node, path = waiting.pop()
         if path:
-            yield path, int(nodes.value[node, 0].argmax())
-        children = [nodes.children_left[node], nodes.children_right[node]]
-        if children[0] >= 0 and (answers[children] != answers[node]).any():
-            for above, child in enumerate(children):
-                waiting.append((child, (*path, Condition(nodes.feature[node], nodes.threshold[node], bool(above)))))
+            yield path, int(tree.probabilities[node].argmax())
+        feature, sign = tree.feature[node], tree.sign[node]
+        for beyond in (False, True) if tree.child[node] else ():
+            condition = Condition(feature, sign * tree.threshold[node], beyond == (sign > 0))
+            waiting.append((tree.child[node] + beyond, (*path, condition)))
 
 
 class RuleSet:
