@@ -38,14 +38,13 @@ def holdout(y: np.ndarray, groups: np.ndarray | None, test_size: float, seed: in
     group = np.arange(len(y)) if groups is None else pd.factorize(groups)[0]
     sizes, counts = np.bincount(group), np.bincount(y)
     stratum, rare_rows = _rarest_class(y, group, counts)
-    bands = np.ceil(4 * rare_rows / sizes).astype(np.int8)
 
     chosen, drawn = np.zeros((2, len(sizes)), dtype=bool)
     order = random.permutation(len(sizes))
     for label in np.flatnonzero(np.bincount(stratum)):
         left = members = order[stratum[order] == label]
         for turn in range(part + 1):
-            taken = _draw(left, sizes, bands, test_size / (1 - turn * test_size))
+            taken = _draw(left, sizes, rare_rows, test_size / (1 - turn * test_size))
             # A class with fewer groups than there are parts is tested in each all the same.
             if len(members) > 1 and not len(taken):
                 taken = left[:1] if len(left) else members[[turn % len(members)]]
@@ -61,17 +60,19 @@ def holdout(y: np.ndarray, groups: np.ndarray | None, test_size: float, seed: in
     return shuffled(~chosen[group], chosen[group], np.random.RandomState([seed, shuffle, part]) if part else random)
 
 
-def _draw(members: np.ndarray, sizes: np.ndarray, bands: np.ndarray, share: float) -> np.ndarray:
+def _draw(members: np.ndarray, sizes: np.ndarray, class_rows: np.ndarray, share: float) -> np.ndarray:
     """The first groups of each band that make up about this share of the members' rows.
 
-    A band has the groups with a like share of their class. What rounding leaves passes to the next band.
+    A band has the groups with a like share of their class. What rounding leaves passes to the next band as rows of that
+    class, so that a large group with few of them does not stand in for many.
     """
-    taken, owed, own_bands = [members[:0]], 0.0, bands[members]
-    for band in np.flatnonzero(np.bincount(own_bands)):
-        rows = sizes[banded := members[own_bands == band]]
-        owed += share * rows.sum()
-        taken.append(banded[np.cumsum(rows) - rows / 2 < owed])
-        owed -= sizes[taken[-1]].sum()
+    taken, owed, bands = [members[:0]], 0.0, np.ceil(4 * class_rows[members] / sizes[members]).astype(np.int8)
+    for band in np.flatnonzero(np.bincount(bands)):
+        rows = sizes[banded := members[bands == band]]
+        density = class_rows[banded].sum() / rows.sum()
+        wanted = share * rows.sum() + owed / density
+        taken.append(banded[np.cumsum(rows) - rows / 2 < wanted])
+        owed = density * (wanted - sizes[taken[-1]].sum())
     return np.concatenate(taken)
 
 

@@ -49,6 +49,12 @@ def test_five_repeats_test_every_row_once_and_a_sixth_begins_a_new_shuffle(size)
     assert len(set(tests[0]) & set(tests[5])) < 150
 
 
+def test_a_large_group_with_one_rare_row_does_not_fill_the_rare_class_s_quota():
+    y, groups = np.repeat([0, 1], [2000, 300]), np.arange(2300)
+    groups[1950:2001] = -1
+    assert [y[holdout(y, groups, 0.2, 0, repeat).test].sum() for repeat in range(5)] == pytest.approx([60] * 5, abs=1)
+
+
 def test_a_class_of_two_rows_is_in_every_test_set():
     y = np.repeat([0, 1], [50, 2])
     assert [y[holdout(y, None, 0.2, 0, repeat).test].sum() for repeat in range(5)] == [1] * 5
