@@ -63,7 +63,7 @@ class Grower:
 
     def __init__(self, X: Any, cuts: Cuts, y: np.ndarray, weights: np.ndarray, min_cases: float) -> None:
         self._X, self._cuts, self._y, self._weights, self._least = X, cuts, y, weights, min_cases - _TINY
-        root = np.bincount(y, weights)
+        root = np.bincount(y, weights).astype(float)
         self._cases, self._count, self._lock = [root[None]], 1, threading.Lock()
         self._splits: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         self._leaf = np.zeros(len(y), dtype=np.intp)

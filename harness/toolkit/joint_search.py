@@ -8,6 +8,7 @@ from functools import partial
 from itertools import chain, zip_longest
 
 import numpy as np
+import optuna
 
 from harness.adapter import Context
 from harness.toolkit import tuning
@@ -86,7 +87,8 @@ class JointSearch:
         reserve = CAUTION * (self._selecting_seconds + self.blend.seconds + max(one.seconds for one in self.candidates))
         allowance = self._members[name].resumed(without(self._context, reserve), self._y)
         allowance = replace(allowance, cores=1) if search.workers > 1 else allowance
-        asked, before = [], self.trials[name]
+        asked: list[optuna.Trial] = []
+        before = self.trials[name]
 
         def proposals() -> Iterator[Callable[[], Trial | None]]:
             while len(asked) < count and allowance.seconds_left() >= usual:
