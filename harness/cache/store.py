@@ -5,7 +5,7 @@ import itertools
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,15 +43,17 @@ class Record:
 class Store:
     """The jobs of the run in `folder`, and those of the runs `others` that it may borrow."""
 
-    def __init__(self, folder: Path, others: Iterable[Path]) -> None:
+    def __init__(self, folder: Path, others: Iterable[Path], keys: Container[str]) -> None:
+        """`keys` are all that it will be asked for."""
         self._run = folder.resolve()
         self._by_key: dict[str, list[tuple[Path, str]]] = defaultdict(list)
         self._by_label: dict[str, list[tuple[Path, str]]] = defaultdict(list)
         for run in dict.fromkeys([self._run, *(other.resolve() for other in others)]):
             for name in JobFolder.names_in(run):
                 label, key, _ = name.rsplit("-", 2)
-                self._by_key[key].append(job := (run, name))
-                self._by_label[label].append(job)
+                self._by_label[label].append(job := (run, name))
+                if key in keys:
+                    self._by_key[key].append(job)
         #: Where each record was read from.
         self._folders: dict[Record, JobFolder] = {}
 

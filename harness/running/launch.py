@@ -32,7 +32,8 @@ def run(options: Mapping[str, Any]) -> Run:
         earlier = destination.continue_run(folder, meta)
 
         jobs = plan.jobs(plan.repeats(tasks, meta, settings, earlier), asked.adapters, settings)
-        store = Store(folder, [] if meta.settings.fresh else [*runs(folder.parent), *runs(RESULTS)])
+        others = [] if meta.settings.fresh else [run for root in {folder.parent, RESULTS} for run in runs(root)]
+        store = Store(folder, sorted(others), {job.key for job in jobs})
         obstacles = {one: host.prepare(one, one.project.without(asked.counted_elsewhere())) for one in asked.adapters}
         partition = reuse.partition_jobs(jobs, settings, meta.settings.fresh, store, host, obstacles)
         progress.announce(folder, meta, [job for job in jobs if job.repeat.wanted], partition)
