@@ -62,14 +62,18 @@ class Store:
         found = (self._first_whole([job]) for job in self._by_key.get(key, ()) if job[0] is self._run)
         return list(filter(None, found))
 
-    def borrowable(self, key: str, known: Iterable[Record], since: float) -> list[Record]:
-        """Other runs' whole and undisturbed attempts with this key. Some that ended before `since` may be left out."""
+    def borrowable(self, key: str, known: Iterable[Record], since: float, most: int | None) -> list[Record]:
+        """Other runs' whole and undisturbed attempts with this key, of the `most` that were last written to.
+
+        Some that ended before `since` may be left out.
+        """
         copies, own = defaultdict(list), {record.id for record in known}
         for run, name in self._by_key.get(key, ()):
             # A folder is written after its job ends, and its time is much quicker to read than its record.
             if name not in own and (not since or _written((run, name)) >= since - _COARSE_SECONDS):
                 copies[name].append((run, name))
-        return [one for one in map(self._first_whole, copies.values()) if one and not one.report.disturbed]
+        latest = sorted(copies.values(), key=lambda jobs: -_written(jobs[0]))[:most]
+        return [one for one in map(self._first_whole, latest) if one and not one.report.disturbed]
 
     def last_like(self, label: str) -> Record | None:
         """The newest job of this dataset, adapter, budget and repeat, whatever its key."""

@@ -76,15 +76,19 @@ def _attempts(
 ) -> tuple[dict[Job, list[Record]], dict[Record, str | None]]:
     """Each job's attempts, the newest first, and what has changed since each.
 
-    Other runs' attempts need not be read where they are older than one of this run's that holds.
+    Other runs' attempts need not be read where they are older than one that holds.
     """
     attempts = {job: store.own(job.key) for job in jobs}
     changes = changes_since(((job, record) for job in jobs for record in attempts[job]), host)
-    for job, own in attempts.items():
-        since = max((record.finished for record in own if not changes[record]), default=0)
-        attempts[job] = sorted([*own, *store.borrowable(job.key, own, since)], key=lambda record: -record.finished)
-    if sum(map(len, attempts.values())) > len(changes):
-        changes = changes_since(((job, record) for job in jobs for record in attempts[job]), host)
+    # The latest one usually holds, which spares reading the rest.
+    for most in (1, None):
+        for job, known in attempts.items():
+            since = max((record.finished for record in known if not changes[record]), default=0)
+            if not (since and most):
+                found = [*known, *store.borrowable(job.key, known, since, most)]
+                attempts[job] = sorted(found, key=lambda record: -record.finished)
+        if sum(map(len, attempts.values())) > len(changes):
+            changes = changes_since(((job, record) for job in jobs for record in attempts[job]), host)
     return attempts, changes
 
 
