@@ -39,18 +39,19 @@ def holdout(y: np.ndarray, groups: np.ndarray | None, test_size: float, seed: in
     sizes, counts = np.bincount(group), np.bincount(y)
     stratum, rare_rows = _rarest_class(y, group, counts)
 
-    chosen, drawn = np.zeros((2, len(sizes)), dtype=bool)
-    order = random.permutation(len(sizes))
-    for label in np.flatnonzero(np.bincount(stratum)):
-        left = members = order[stratum[order] == label]
-        for turn in range(part + 1):
+    order, by_rarity = random.permutation(len(sizes)), counts.argsort(kind="stable")
+    strata = {by_rarity[rank]: order[stratum[order] == rank] for rank in np.flatnonzero(np.bincount(stratum))}
+    drawn = np.zeros(len(sizes), dtype=bool)
+    for turn in range(part + 1):
+        chosen = np.zeros(len(sizes), dtype=bool)
+        for label, members in strata.items():
+            left = members[~drawn[members]]
             taken = _draw(left, sizes, rare_rows, test_size / (1 - turn * test_size))
-            # A class with fewer groups than there are parts is tested in each all the same.
-            if len(members) > 1 and not len(taken):
+            # A class with fewer groups than there are parts is tested in each, unless other groups have brought it in.
+            if len(members) > 1 and not len(taken) and not chosen[group[y == label]].any():
                 taken = left[:1] if len(left) else members[[turn % len(members)]]
-            drawn[taken] = True
-            left = left[~drawn[left]]
-        chosen[taken] = True
+            chosen[taken] = True
+        drawn |= chosen
 
     for label in np.flatnonzero((counts > 0) & (np.bincount(y, ~chosen[group]) == 0)):
         holders = group[y == label]

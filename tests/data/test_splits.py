@@ -58,3 +58,9 @@ def test_a_large_group_with_one_rare_row_does_not_fill_the_rare_class_s_quota():
 def test_a_class_of_two_rows_is_in_every_test_set():
     y = np.repeat([0, 1], [50, 2])
     assert [y[holdout(y, None, 0.2, 0, repeat).test].sum() for repeat in range(5)] == [1] * 5
+
+
+def test_no_group_is_tested_twice_for_a_class_that_other_groups_have_too():
+    groups = np.arange(500) // 10
+    y = ((np.arange(500) % 10 < 3) & (groups >= 2)).astype(int)
+    assert sorted(np.concatenate([holdout(y, groups, 0.2, 0, repeat).test for repeat in range(5)])) == list(range(500))
