@@ -241,3 +241,10 @@ def test_a_run_in_a_notebook():
     assert page.count("<table>") == 3 and "&lt;script&gt;" in page and "<script>" not in page and "<i>" not in page
     for frame, summary in ((run.standings(), False), (run.summary(), True)):
         assert frame.to_csv(index=False) == run.leaderboard("csv", summary=summary)
+
+
+def test_equal_means_share_a_rank_in_the_table_as_in_the_summary():
+    run = made("mine", {"a": 0.8, "b": 0.8})
+    for job, auc in zip(run.jobs, (0.1, 0.7, 0.3, 0.3, 0.1, 0.7), strict=True):
+        job.scores = {"auc": auc}
+    assert list(run.standings()["rank"]) == list(run.summary()["mean_rank"]) == [1.5, 1.5]

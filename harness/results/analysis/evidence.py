@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from msgspec import structs
 
-from harness.results.store.schema import DatasetInfo, JobRow
+from harness.results.store.schema import DatasetInfo, JobRow, MetricInfo
 from harness.scoring import jackknife
 from harness.scoring.statistics import SHARED_TRAINING, Design, Estimate, Sample, estimate
 
@@ -64,9 +64,29 @@ def known_mean(values: np.ndarray) -> np.ndarray:
     return np.nansum(values, axis=-1) / np.maximum((~np.isnan(values)).sum(axis=-1), 1)
 
 
-def ranks(values: np.ndarray) -> np.ndarray:
-    """The places along the last axis, from 1 for the least. Equal values share the mean of their places."""
-    return pd.DataFrame(values.reshape(-1, values.shape[-1])).rank(axis=1).to_numpy().reshape(values.shape)
+def errors(scores: Sequence[np.ndarray], metric: MetricInfo) -> np.ndarray:
+    """Scores by adapter and split, such that less is better and a perfect score, if any, is 0.
+
+    A split on which no adapter has a score is left out.
+    """
+    values = np.array(scores)
+    values = values[:, ~np.isnan(values).all(axis=0)]
+    return values if metric.direction < 0 else (not metric.relative) - values
+
+
+def ranks(errors: np.ndarray) -> np.ndarray:
+    """Each adapter's place from 1, for `errors` by adapter and split. Leading axes may hold many draws.
+
+    NaN stands for a split that an adapter had stopped before, so each is placed by its mean difference from the best
+    one that has every split. Equals share the mean of their places.
+    """
+    whole = np.where(np.isnan(errors).any(axis=-1), np.inf, np.nan_to_num(errors).mean(axis=-1)).argmin(axis=-1)
+    behind = known_mean(errors - np.take_along_axis(errors, whole[..., None, None], axis=-2))
+    if errors.shape[-1] > 1:
+        # Means that differ only by the order of their sums are equal. One adapter's wild error must not make all so.
+        sizes = known_mean(np.abs(errors))
+        behind = (behind / (np.quantile(sizes, 0.5, method="lower") or sizes.max() or 1)).round(11)
+    return pd.DataFrame(behind.reshape(-1, behind.shape[-1])).rank(axis=1).to_numpy().reshape(behind.shape)
 
 
 def differ(first: Samples, second: Samples) -> bool:

@@ -98,6 +98,10 @@ class Board:
         """The chance of a wrong `behind` for one pair, such that it is `ALPHA` over all rivals and looks."""
         return behind_level(self.looks, len(self.standings))
 
+    def place(self, row: Standing) -> int:
+        """A row's number in the table. Rows with one rank share the first of their places."""
+        return 1 + sum(other.rank < row.rank for other in self.standings)
+
     def stand_in(self, scored: list[evidence.Scored]) -> Standing:
         """A standing without jobs, from the scores on each of the board's splits."""
         return Standing("", [], evidence.samples(self.info.metrics, scored), self.design)
@@ -251,13 +255,7 @@ def board(
         is_cut = len(own) > len(repeats) and adapter in terms and terms[adapter].source
         uncut = empty.stand_in([_scored(own.get(repeat), info) for repeat in reached]) if is_cut else None
         rows.append(replace(row, adapter=adapter, jobs=shared, stopped=stopped, uncut=uncut))
-    # Rows with different splits can be ranked only by their differences from one that has them all.
-    whole = [row.values[info.metric] for row in rows if len(row.jobs) == len(repeats)]
-    best = max(whole, key=lambda values: info.main.direction * np.nanmean(values))
-    gaps = evidence.known_mean(best - np.array([row.values[info.metric] for row in rows]))
-    # Means that differ only by the order of their sums are equal.
-    gaps = np.array([float(f"{gap:.9g}") for gap in gaps]) if len(repeats) > 1 else gaps
-    ranks = evidence.ranks(info.main.direction * gaps).tolist()
+    ranks = evidence.ranks(evidence.errors([row.values[info.metric] for row in rows], info.main)).tolist()
     rows = [replace(row, rank=rank) for row, rank in zip(rows, ranks, strict=True)]
     return replace(empty, standings=sorted(rows, key=lambda row: (row.rank, bool(row.failed), row.adapter)))
 

@@ -49,6 +49,11 @@ class Pooled:
     #: The datasets on which a publisher gave it another method's score.
     imputed: list[str]
 
+    @property
+    def mean_rank(self) -> float:
+        """Without the last digits, which depend on the order of summation."""
+        return round(self.figures["mean_rank"].value, 9)
+
 
 @dataclass(frozen=True, eq=False)
 class Summary:
@@ -71,6 +76,10 @@ class Summary:
     @property
     def at_large(self) -> bool:
         return len(self.boards) >= MANY
+
+    def place(self, row: Pooled) -> int:
+        """A row's number in the table. Rows with one mean rank share the first of their places."""
+        return 1 + sum(other.mean_rank < row.mean_rank for other in self.rows)
 
     def cost(self, adapter: str, column: str) -> float:
         """The mean of an adapter's time over the datasets, or NaN if one of them lacks it."""
@@ -182,24 +191,15 @@ def _field(board: Board, names: list[str]) -> list[Standing]:
 
 
 def _errors(board: Board, field: list[Standing]) -> np.ndarray:
-    """The main metric by adapter and split, such that less is better and a perfect score, if any, is 0."""
-    values, main = np.array([one.values[board.metric] for one in field]), board.info.main
-    values = values[:, ~np.isnan(values).all(axis=0)]
-    return values if main.direction < 0 else (not main.relative) - values
+    return evidence.errors([one.values[board.metric] for one in field], board.info.main)
 
 
 def _outcome(errors: np.ndarray) -> _Outcome:
     """The outcome of errors by adapter and split, where NaN stands for a split that an adapter had stopped before."""
     gaps = errors[..., :, None, :] - errors[..., None, :, :]
     best = np.nanmin(errors, axis=-2, keepdims=True)
-    whole = np.where(np.isnan(errors).any(axis=-1), np.inf, np.nan_to_num(errors).mean(axis=-1)).argmin(axis=-1)
-    behind = known_mean(errors - np.take_along_axis(errors, whole[..., None, None], axis=-2))
-    # Means that differ only by the order of their sums are equal. One adapter's wild error must not make all so.
-    sizes = known_mean(np.abs(errors))
-    scale = np.quantile(sizes, 0.5, method="lower") or sizes.max() or 1
     improvability = (errors - best) / np.maximum(np.maximum(abs(errors), abs(best)), 1e-300)
-    ranks = evidence.ranks((behind / scale).round(11) if errors.shape[-1] > 1 else behind)
-    return _Outcome(ranks, 0.5 - known_mean(np.sign(gaps)) / 2, known_mean(improvability))
+    return _Outcome(evidence.ranks(errors), 0.5 - known_mean(np.sign(gaps)) / 2, known_mean(improvability))
 
 
 def _figures(total: _Outcome, datasets: int) -> dict[str, np.ndarray]:

@@ -45,10 +45,7 @@ def section(run: StoredRun, boards: Sequence[Board], summaries: Sequence[Summary
 
 def _others_overall(summary: Summary) -> Iterator[str]:
     places = {
-        row.adapter: (
-            1 + sum(_mean_rank(one) < _mean_rank(row) for one in summary.rows),
-            f"a mean rank of {_rank(row)}",
-        )
+        row.adapter: (summary.place(row), f"a mean rank of {_rank(row)}")
         for row in summary.rows
         if row.verdict == UNEQUAL
     }
@@ -58,10 +55,7 @@ def _others_overall(summary: Summary) -> Iterator[str]:
 def _others_on_one(board: Board) -> Iterator[str]:
     label, decimals = board.info.main.label, digits(board, board.metric)
     places = {
-        row.adapter: (
-            1 + sum(one.rank < row.rank for one in board.standings),
-            f"{label} {interval(row.estimates[board.metric], digits=decimals)}",
-        )
+        row.adapter: (board.place(row), f"{label} {interval(row.estimates[board.metric], digits=decimals)}")
         for row in board.standings
         if board.against_leader[row.adapter].verdict == UNEQUAL
     }
@@ -124,30 +118,29 @@ def _among(boards: Sequence[Board], leader: str) -> str:
     return f" and among the rows on equal terms ({labels[leader]})" if labels else ""
 
 
-def _mean_rank(row: Pooled) -> float:
-    return round(row.figures["mean_rank"].value, 9)
-
-
 def _rank(row: Pooled) -> str:
-    return f"{_mean_rank(row):.1f}"
+    return f"{row.mean_rank:.1f}"
 
 
 def _against_baseline(summary: Summary, baselines: set[str]) -> Iterator[str]:
     """How much the leader gains over the best simple baseline, on the datasets that both have."""
     leader = summary.leader
-    for simple in [row for row in summary.rows if row.adapter in baselines and row.verdict not in ("failed", UNEQUAL)][
-        :1
-    ]:
-        if shared := [board for board in summary.boards if board.dataset not in (*leader.absent, *simple.absent)]:
-            saved = error_saved(shared, leader.adapter, simple.adapter)
-            # A user's score has no known best value, and so no error.
-            if any(board.info.main.relative and board.info.main.direction > 0 for board in shared):
-                change = f"score is on average {abs(saved):.1%} {'better' if saved >= 0 else 'worse'}"
-            else:
-                change = f"error is on average {abs(saved):.1%} {'lower' if saved >= 0 else 'higher'}"
-            where = f"On {some([board.dataset for board in shared])}, its"
-            where = "Its" if len(shared) == len(summary.boards) else where
-            yield f"{where} {change} than that of {simple.adapter}, the best simple baseline."
+    simple = next(
+        (row for row in summary.rows if row.adapter in baselines and row.verdict not in ("failed", UNEQUAL)), None
+    )
+    if simple is None:
+        return
+    shared = [board for board in summary.boards if board.dataset not in (*leader.absent, *simple.absent)]
+    if not shared:
+        return
+    saved = error_saved(shared, leader.adapter, simple.adapter)
+    # A user's score has no known best value, and so no error.
+    if any(board.info.main.relative and board.info.main.direction > 0 for board in shared):
+        change = f"score is on average {abs(saved):.1%} {'better' if saved >= 0 else 'worse'}"
+    else:
+        change = f"error is on average {abs(saved):.1%} {'lower' if saved >= 0 else 'higher'}"
+    where = "Its" if len(shared) == len(summary.boards) else f"On {some([board.dataset for board in shared])}, its"
+    yield f"{where} {change} than that of {simple.adapter}, the best simple baseline."
 
 
 def _on_one(board: Board, baselines: set[str]) -> Iterator[str]:

@@ -149,7 +149,7 @@ def _dataset(run: StoredRun, board: Board) -> Section:
     labels, ran_with = [info.metrics[metric].label for metric in shown], terms.labels([board])
     rows = [
         [
-            str(1 + sum(other.rank < standing.rank for other in board.standings)),
+            str(board.place(standing)),
             standing.adapter,
             *(interval(standing.estimates[metric], digits=digits(board, metric)) for metric in shown),
             _against_leader(board, standing),

@@ -26,16 +26,15 @@ _LINES = 4
 def section(run: StoredRun, summary: Summary, summaries: Sequence[Summary] = ()) -> Section:
     """One summary's table. `summaries` are all of the run's, so that no dataset of another is told of as left out."""
     ran_with = terms.labels(summary.boards)
-    means = [round(row.figures["mean_rank"].value, 9) for row in summary.rows]
     rows = [
         [
-            str(1 + means.index(mean)),
+            str(summary.place(row)),
             row.adapter,
             *(_cell(row.figures[name], *LOOKS[name][1:]) for name in FIGURES),
             terms.verdict(row.verdict) + " §" * bool(row.absent or row.failing or row.imputed),
             *([ran_with[row.adapter]] if ran_with else []),
         ]
-        for row, mean in zip(summary.rows, means, strict=True)
+        for row in summary.rows
     ]
     kind = "simulated dataset" if summary.boards[0].info.simulated else "dataset"
     return Section(
