@@ -248,3 +248,14 @@ def test_equal_means_share_a_rank_in_the_table_as_in_the_summary():
     for job, auc in zip(run.jobs, (0.1, 0.7, 0.3, 0.3, 0.1, 0.7), strict=True):
         job.scores = {"auc": auc}
     assert list(run.standings()["rank"]) == list(run.summary()["mean_rank"]) == [1.5, 1.5]
+
+
+@pytest.mark.parametrize(("moved", "warned"), [([2], True), ([2, 5], False)])
+def test_a_split_whose_jobs_ran_on_two_processors_is_warned_of_wherever_verdicts_are(moved, warned):
+    run = made("mine", {"a": 0.9, "b": 0.6})
+    run.meta.provenance["other"] = replace(run.meta.provenance["Z80"], processor="6502")
+    for place in moved:
+        run.jobs[place].provenance = "other"
+    assert list(run.standings()["note"].str.contains("different processors (6502; Z80)", regex=False)) == [warned] * 2
+    assert ("Read the warnings" in " ".join(run.leaderboard().split())) == warned
+    assert ("warnings about d." in run.leaderboard(summary=True)) == warned

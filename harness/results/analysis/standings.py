@@ -1,13 +1,14 @@
 """Ranks the adapters on each dataset, and says which differences are settled."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from harness.results.analysis import evidence
 from harness.results.analysis.standing import Standing as Standing
@@ -198,7 +199,19 @@ def boards(run: StoredRun) -> list[Board]:
         for name, own in tables.items()
         for budget, rows in (sorted(own.items()) if run.joined else own.items())
     )
-    return [replace(one, elo_anchor=run.elo_anchor) for one in made]
+    several = len(meta.processors) > 1
+    return [replace(_warned_of_processors(one, meta) if several else one, elo_anchor=run.elo_anchor) for one in made]
+
+
+def _warned_of_processors(board: Board, meta: RunInfo) -> Board:
+    """The board with a warning, if rows that get verdicts against each other ran a split on different processors."""
+    used = defaultdict[tuple[Terms, int], set[str]](set)
+    for job in (job for one in board.standings for job in one.jobs if job.provenance):
+        used[board.terms[job.adapter], job.repeat].add(meta.provenance[job.provenance].processor)
+    if not (names := sorted({name for own in used.values() if len(own) > 1 for name in own})):
+        return board
+    warning = f"Jobs of one split ran on different processors ({'; '.join(names)}), so a verdict may be due to that."
+    return replace(board, info=structs.replace(board.info, warnings=[*board.info.warnings, warning]))
 
 
 def board(

@@ -65,7 +65,9 @@ def document(run: StoredRun, summary_only: bool = False, every_table: bool = Fal
     whole, across = answer.section(run, boards, pooled), [summary.section(run, one, pooled) for one in pooled]
     if summary_only:
         sources = [] if run.is_plain else [Section("Sources", notes=list(notes.setting(run)))]
-        return [*_with_gaps(run, across or [whole]), *sources]
+        warned = list(dict.fromkeys(board.dataset for board in boards if board.info.warnings))
+        unseen = f"There are warnings about {summary.some(warned)}. To read them, leave out --summary."
+        return [*_with_gaps(run, across or [whole], *[unseen] * bool(warned)), *sources]
     # Where a few datasets are all that several runs share, those are what the reader came for.
     shared = [board for board in boards if board.runs > 1]
     shown = boards if every_table else shared if len(shared) < MANY else []
@@ -85,9 +87,10 @@ def sections(run: StoredRun, boards: Sequence[Board], pooled: Sequence[Summary])
     return Sections(answer.section(run, boards, pooled), tables, across, _method(run, boards))
 
 
-def _with_gaps(run: StoredRun, tables: list[Section]) -> list[Section]:
-    """The tables, with notes on what the run lacks under the last."""
-    return [*tables[:-1], *(dataclasses.replace(one, notes=[*one.notes, *notes.gaps(run)]) for one in tables[-1:])]
+def _with_gaps(run: StoredRun, tables: list[Section], *more: str) -> list[Section]:
+    """The tables, with notes on what the run lacks, and any `more`, under the last."""
+    last = (dataclasses.replace(one, notes=[*one.notes, *notes.gaps(run), *more]) for one in tables[-1:])
+    return [*tables[:-1], *last]
 
 
 def _method(run: StoredRun, boards: Sequence[Board]) -> Section:

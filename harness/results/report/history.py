@@ -66,7 +66,8 @@ def panel(run: StoredRun, board: Board, entries: list[Entry], looks: Looks) -> P
     place = [entry.run for entry, _ in found].index(run)
     shown = found[max(0, min(place, len(found) - _SHOWN)) :][:_SHOWN]
     own, steps = _terms(run, board), []
-    caption = f"This run is {found[place][0].name}. Lines join runs with the same labels, splits, budget and cores."
+    caption = f"This run is {found[place][0].name}."
+    caption += " Lines join runs with the same labels, splits, budget, cores and processors."
     if any(entry.run.meta.dirty for entry, _ in shown):
         caption += " A star marks uncommitted changes."
     for entry, other in shown:
@@ -97,6 +98,7 @@ def _terms(run: StoredRun, board: Board) -> dict[str, Any]:
         "labels": board.info.labels,
         "splits": tuple(split.fingerprint for split in board.splits),
         "cores": run.meta.settings.cores,
+        "processors": tuple(run.meta.processors),
     }
 
 
