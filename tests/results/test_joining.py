@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 import harness
 from harness import Run, UserError
+from harness.results.store.folder import mark_used
 from harness.results.store.schema import AdapterInfo, JobRow, ProvenanceInfo, SplitInfo, Status, Stop
 
 TEMPLATE = Run.load(Path(__file__).with_name("format1")).meta
@@ -259,3 +260,16 @@ def test_a_split_whose_jobs_ran_on_two_processors_is_warned_of_wherever_verdicts
     assert list(run.standings()["note"].str.contains("different processors (6502; Z80)", regex=False)) == [warned] * 2
     assert ("Read the warnings" in " ".join(run.leaderboard().split())) == warned
     assert ("warnings about d." in run.leaderboard(summary=True)) == warned
+
+
+def test_the_default_run_is_named_if_none_was_made_here_and_is_else_the_last_one_used(main):
+    made("results/a", {"first": 0.9}), (later := made("results/b", {"second": 0.9}))
+    later.meta.started = "2999"
+    later.save()
+    _, out, err = main("leaderboard")
+    assert "second" in out and "No run was made here, so this is results/b" in err and "results/a" in err
+    Path("results/a/jobs").mkdir()
+    mark_used(Path("results/a"))
+    Path("results/b/run.json").write_text("<<<<<<< HEAD")
+    status, out, err = main("leaderboard")
+    assert (status, err) == (0, "Run: results/a\n") and "first" in out

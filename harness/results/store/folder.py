@@ -23,11 +23,12 @@ from harness.results.store.schema import FORMAT, JobRow, ProvenanceInfo, RunInfo
 from harness.results.store.terms import Terms
 from harness.scoring import jackknife
 from harness.tables.writing import to_csv, unguard
-from harness.text import command
+from harness.text import command, notice
 
 RESULTS = Path("results")
 #: The files of a run that are committed.
 TABLES = ("run.json", "scores.csv", "leaderboard.md")
+_LAST_USED = Path(JOBS, ".last-used")
 
 
 class PlannedRow(NamedTuple):
@@ -199,22 +200,33 @@ def describe_runs() -> str:
 
 
 def latest() -> Path:
+    """The run that a command last used here. Failing that, as in a fresh clone, the one that started last."""
     if not (found := runs()):
         raise UserError(f"{describe_runs()} Make one with `{command('run')}`, or name its folder.")
-    return max(found, key=last_used)
+    if used := [folder for folder in found if _used_at(folder)]:
+        return max(used, key=_used_at)
+    newest = max(found, key=last_used)
+    if len(found) > 1:
+        notice(f"No run was made here, so this is {newest}, which started last. {describe_runs()}")
+    return newest
 
 
 def mark_used(folder: Path) -> None:
     """Makes a run the latest one, unless it has no jobs, as in a fresh clone."""
     if (folder / JOBS).is_dir():
-        (folder / JOBS / ".last-used").write_text(repr(time.time()))
+        (folder / _LAST_USED).write_text(repr(time.time()))
 
 
 def last_used(folder: Path) -> tuple[float, str]:
     """Orders runs by the last command that used them here, and else by their start."""
+    return (moment, "") if (moment := _used_at(folder)) else (0, read_info(folder).started)
+
+
+def _used_at(folder: Path) -> float:
+    """When a command last used the run here, or 0 if none has."""
     with contextlib.suppress(OSError, ValueError):
-        return float((folder / JOBS / ".last-used").read_text()), ""
-    return 0, read_info(folder).started
+        return float((folder / _LAST_USED).read_text())
+    return 0
 
 
 def _columns(meta: RunInfo) -> dict[str, type]:
