@@ -183,7 +183,7 @@ def jobs_by_row(run: StoredRun) -> dict[tuple[str, float, str], dict[int, JobRow
 
 def boards(run: StoredRun) -> list[Board]:
     found, meta = jobs_by_row(run), run.meta
-    stops = {(stop.dataset, stop.budget, stop.adapter): stop for stop in meta.stops}
+    stops = {stop.row: stop for stop in meta.stops}
     tables: dict[str, dict[float, list[tuple[str, float, str]]]] = {name: {} for name in meta.datasets}
     for row, planned in run.rows.items():
         tables[row[0]].setdefault(planned.table, []).append(row)

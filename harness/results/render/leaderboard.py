@@ -113,11 +113,8 @@ def values(run: StoredRun, boards: Sequence[Board]) -> pd.DataFrame:
         for standing in board.standings:
             difference, verdict, _ = pair = board.against_leader[standing.adapter]
             why = [f"is unclear: {remedy(board, pair)}."] if verdict == "unclear" else []
-            why += (
-                [f"has no verdict, as it ran on other terms ({labels[standing.adapter]})."]
-                if verdict == UNEQUAL
-                else []
-            )
+            if verdict == UNEQUAL:
+                why.append(f"has no verdict, as it ran on other terms ({labels[standing.adapter]}).")
             why += [f"stopped, as {standing.stopped}."] * bool(standing.stopped)
             provisional = ["is provisional, since a job was disturbed."] * standing.provisional
             unweighted = ["ignored the weights."] * standing.ignored_weights

@@ -1,6 +1,6 @@
 """ROC, precision-recall and calibration curves, from the saved predictions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -25,8 +25,7 @@ def roc(splits: Sequence[Predicted]) -> Curve:
         sweep = Sweep.of(truth, score)
         return np.interp(_GRID, sweep.fp / sweep.fp[-1], sweep.tp / sweep.tp[-1])
 
-    mean = np.mean([np.mean([one(*column) for column in one_against_rest(*split)], axis=0) for split in splits], axis=0)
-    return np.r_[0, _GRID], np.r_[0, mean]
+    return np.r_[0, _GRID], np.r_[0, _mean_curve(one, splits)]
 
 
 def precision_recall(splits: Sequence[Predicted]) -> Curve:
@@ -38,7 +37,12 @@ def precision_recall(splits: Sequence[Predicted]) -> Curve:
         reached = np.searchsorted(sweep.tp / sweep.tp[-1], recalls - 1e-12)
         return sweep.tp[reached] / (sweep.tp[reached] + sweep.fp[reached])
 
-    return recalls, np.mean([np.mean([one(*c) for c in one_against_rest(*split)], axis=0) for split in splits], axis=0)
+    return recalls, _mean_curve(one, splits)
+
+
+def _mean_curve(curve: Callable[[np.ndarray, np.ndarray], np.ndarray], splits: Sequence[Predicted]) -> np.ndarray:
+    """The mean over the splits of the mean over the classes, each against the rest."""
+    return np.mean([np.mean([curve(*one) for one in one_against_rest(*split)], axis=0) for split in splits], axis=0)
 
 
 def calibration(splits: Sequence[Predicted]) -> Curve:

@@ -4,10 +4,8 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
-
-import msgspec
 
 from harness.errors import UserError
 from harness.results.analysis import standings
@@ -16,6 +14,7 @@ from harness.results.report import scores
 from harness.results.report.canvas import Looks, Panel
 from harness.results.store import revisions
 from harness.results.store.folder import StoredRun, read_info, runs
+from harness.results.store.selection import restricted
 
 #: The most runs in one plot.
 _SHOWN = 20
@@ -32,11 +31,11 @@ class Entry:
 def read(run: StoredRun, datasets: Collection[str]) -> tuple[list[Entry], list[str]]:
     """The runs here that have any of these datasets, the oldest first, and a line for each that cannot be read."""
     own = run.folder.resolve()
-    found, passed_over = {run: standings.boards(_part(run, datasets))}, []
+    found, passed_over = {run: standings.boards(restricted(run, datasets))}, []
     for folder in (folder for folder in runs(own.parent) if folder.resolve() != own):
         try:
             if not (info := read_info(folder)).imported and info.datasets.keys() & datasets:
-                sibling = _part(StoredRun.load(folder), datasets)
+                sibling = restricted(StoredRun.load(folder), datasets)
                 found[sibling] = standings.boards(sibling)
         except (UserError, OSError, LookupError, TypeError, ValueError) as error:
             cause = str(error) if isinstance(error, UserError) else f"its files do not fit together ({error!r})."
@@ -78,15 +77,6 @@ def panel(run: StoredRun, board: Board, entries: list[Entry], looks: Looks) -> P
     if len(shown) < len(found):
         caption += f" Shown are {len(shown)} of {len(found)} runs."
     return scores.trend("History", caption, board.info, "commit" if run.meta.commit else "run", steps, looks)
-
-
-def _part(run: StoredRun, datasets: Collection[str]) -> StoredRun:
-    """The run without its other datasets, which would cost time and memory."""
-    kept = {name: info for name, info in run.meta.datasets.items() if name in datasets}
-    meta = msgspec.structs.replace(
-        run.meta, datasets=kept, stops=[one for one in run.meta.stops if one.dataset in kept]
-    )
-    return replace(run, meta=meta, jobs=[job for job in run.jobs if job.dataset in kept])
 
 
 def _definition(board: Board, metric: str) -> str | None:

@@ -180,18 +180,15 @@ def _flat(boards: Sequence[Board]) -> list[str]:
     same: dict[str, bool] = {}
     for board in boards:
         for one in board.standings:
-            constants = [board.info.splits[job.repeat].constant for job in one.jobs]
-            same[one.adapter] = same.get(one.adapter, True) and all(
-                np.allclose(
-                    one.values[metric][: len(constants)],
-                    [each.get(metric, math.nan) for each in constants],
-                    1e-5,
-                    1e-10,
-                    True,
-                )
-                for metric in _metrics(board.info)
-            )
+            same[one.adapter] = same.get(one.adapter, True) and _scores_as_constant(one, board.info)
     return [] if all(same.values()) else [name for name in same if same[name]]
+
+
+def _scores_as_constant(row: Standing, info: DatasetInfo) -> bool:
+    metrics, constants = _metrics(info), [info.splits[job.repeat].constant for job in row.jobs]
+    own = [row.values[metric][: len(constants)] for metric in metrics]
+    expected = [[each.get(metric, math.nan) for each in constants] for metric in metrics]
+    return np.allclose(own, expected, rtol=1e-5, atol=1e-10, equal_nan=True)
 
 
 def _metrics(info: DatasetInfo) -> list[str]:

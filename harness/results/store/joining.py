@@ -158,7 +158,7 @@ def _entrants_of(
     jobs: dict[tuple[str, float, str], dict[int, Origin]] = defaultdict(dict)
     for job in part.jobs:
         jobs[job.row][job.repeat] = Origin(part, job)
-    stops = {(stop.dataset, stop.budget, stop.adapter): stop for stop in part.meta.stops}
+    stops = {stop.row: stop for stop in part.meta.stops}
     found: dict[tuple[str, float], _Entrant] = {}
     for key, planned in part.rows.items():
         dataset, budget, adapter = key

@@ -138,9 +138,8 @@ class Table:
 
     def rows(self, scores: str) -> Iterator[Cells]:
         """The rows. The column of `scores` shows whether numbers have a decimal comma."""
-        comma = not any("." in cell for cell in self.columns[scores]) and any(
-            "," in cell for cell in self.columns[scores]
-        )
+        text = "".join(self.columns[scores])
+        comma = "," in text and "." not in text
         for line, values in zip(self.lines, zip(*self.columns.values(), strict=True), strict=True):
             yield Cells(line, dict(zip(self.columns, values, strict=True)), comma)
 

@@ -236,6 +236,11 @@ class Stop(Struct):
     repeats: int
     reason: str
 
+    @property
+    def row(self) -> tuple[str, float, str]:
+        """What names its row of the leaderboard."""
+        return self.dataset, self.budget, self.adapter
+
 
 class RunInfo(Struct):
     """The content of `run.json`."""
@@ -269,7 +274,7 @@ class RunInfo(Struct):
         """For each dataset, budget and adapter, the number of repeats that it has once the run is finished."""
         rows = itertools.product(self.datasets, self.settings.budget, self.adapters)
         planned = {row: len(self.datasets[row[0]].splits) for row in rows}
-        return planned | {(stop.dataset, stop.budget, stop.adapter): stop.repeats for stop in self.stops}
+        return planned | {stop.row: stop.repeats for stop in self.stops}
 
     @property
     def metrics(self) -> list[str]:

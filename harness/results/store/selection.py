@@ -34,7 +34,7 @@ class Selection:
             datasets = {name for name in datasets if run.meta.datasets[name].task in kinds}
         adapters = set(chosen("adapter", self.adapters, run.meta.adapters))
         adapters -= set(chosen("adapter", self.without, run.meta.adapters) if self.without else ())
-        return _part(run, datasets, adapters, run.meta.settings.budget)
+        return restricted(run, datasets, adapters)
 
     def _at_budgets(self, run: StoredRun) -> StoredRun:
         known = {f"{budget:g}": budget for budget in run.meta.settings.budget}
@@ -42,9 +42,9 @@ class Selection:
         spelt = given if isinstance(given, str) else [one if isinstance(one, str) else f"{one:g}" for one in given]
         budgets = {known[name] for name in chosen("budget", spelt, known)}
         if not run.joined:
-            return _part(run, run.meta.datasets, run.meta.adapters, budgets)
+            return restricted(run, budgets=budgets)
         parts = {
-            name: _part(part, part.meta.datasets, part.meta.adapters, budgets)
+            name: restricted(part, budgets=budgets)
             for name, part in run.joined.parts.items()
             if budgets.intersection(part.meta.settings.budget)
         }
@@ -68,25 +68,29 @@ def chosen(kind: str, given: Names | None, known: Collection[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _part(
-    run: StoredRun, datasets: Collection[str], adapters: Collection[str], budgets: Collection[float]
+def restricted(
+    run: StoredRun,
+    datasets: Collection[str] | None = None,
+    adapters: Collection[str] | None = None,
+    budgets: Collection[float] | None = None,
 ) -> StoredRun:
+    """The run with only the rows of these datasets, adapters and budgets. None stands for all of them."""
     rows = {
-        (dataset, budget, adapter): planned
-        for (dataset, budget, adapter), planned in run.rows.items()
-        if dataset in datasets and adapter in adapters and budget in budgets
+        row: planned
+        for row, planned in run.rows.items()
+        if all(kept is None or own in kept for own, kept in zip(row, (datasets, budgets, adapters), strict=True))
     }
     if len(rows) == len(run.rows):
         return run
     if not any(planned.repeats for planned in rows.values()):
         raise UserError("The run has no result for this choice of datasets, adapters and budgets.")
-    datasets, budgets, adapters = map(set, zip(*rows, strict=True))
+    kept_datasets, kept_budgets, kept_adapters = map(set, zip(*rows, strict=True))
     meta = replace(
         run.meta,
-        settings=replace(run.meta.settings, budget=[one for one in run.meta.settings.budget if one in budgets]),
-        datasets={name: info for name, info in run.meta.datasets.items() if name in datasets},
-        adapters={name: info for name, info in run.meta.adapters.items() if name in adapters},
-        stops=[stop for stop in run.meta.stops if (stop.dataset, stop.budget, stop.adapter) in rows],
+        settings=replace(run.meta.settings, budget=[one for one in run.meta.settings.budget if one in kept_budgets]),
+        datasets={name: info for name, info in run.meta.datasets.items() if name in kept_datasets},
+        adapters={name: info for name, info in run.meta.adapters.items() if name in kept_adapters},
+        stops=[stop for stop in run.meta.stops if stop.row in rows],
     )
     joined = run.joined and dataclasses.replace(run.joined, rows=rows)
     return dataclasses.replace(run, meta=meta, jobs=[job for job in run.jobs if job.row in rows], joined=joined)
