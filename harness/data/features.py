@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from harness.data.task import Task
-from harness.tables.columns import kind_of
 from harness.tables.kinds import Reading
 
 
@@ -44,7 +43,7 @@ class Features:
             Column(
                 task.origins[name],
                 name,
-                kind := "date" if name in task.dates else kind_of(values),
+                kind := task.kinds[name],
                 values.dtype.name,
                 round(float(share), 4),
                 tuple(values.cat.categories) if kind == "category" else (),

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from harness.data.targets import classes, numbers
 from harness.data.task import Task
 from harness.errors import UserError, naming, unknown
 from harness.options import flag
-from harness.tables.columns import as_category, kind_of, quoted
+from harness.tables.columns import as_category, quoted
 from harness.tables.dates import like_serial_dates
 from harness.tables.kinds import Reading
 from harness.tables.options import ROLES, TableOptions
@@ -32,26 +32,31 @@ def to_task(name: str, table: RawTable, options: TableOptions, source: str) -> T
     task = prepare(name, replace(dataset, source=source), keep=options.kept)
     tables = [replace(one, frame=one.numbered(options.roles)) for one in (table, test) if one]
     task = identity.traced(task, tables, options)
-    kinds = {column: "date" if column in task.dates else kind_of(values) for column, values in task.X.items()}
+    declared = bool(options.task) or isinstance(dataset.y.dtype, pd.CategoricalDtype)  # type: ignore[union-attr]
+    summary = f"Read {source}{', ' if table.how else ''}{table.how}: {_outline(task, options)}."
+    return replace(task, notes=(summary, *task.notes, *_doubts(task, options, declared)), reading=reading)
+
+
+def _outline(task: Task, options: TableOptions) -> str:
+    """A table's rows, features and target in one line."""
     labels = task.target.classes
-    described = f"positive class {labels[1]!r}" if len(labels) == 2 else f"{len(labels)} classes"
-    described = described if labels else f"regression from {task.y.min():g} to {task.y.max():g}"
-    summary = (
-        f"Read {source}{', ' if table.how else ''}{table.how}: {len(task.y):,} rows; "
-        f"features: {', '.join(f'{count:,} {kind}' for kind, count in Counter(kinds.values()).most_common())}; "
-        f"target {options.target!r}, {described}."
-    )
-    notes = [summary, *task.notes]
-    declared = options.task or isinstance(dataset.y.dtype, pd.CategoricalDtype)  # type: ignore[union-attr]
+    target = f"positive class {labels[1]!r}" if len(labels) == 2 else f"{len(labels)} classes"
+    target = target if labels else f"regression from {task.y.min():g} to {task.y.max():g}"
+    features = ", ".join(f"{count:,} {kind}" for kind, count in Counter(task.kinds.values()).most_common())
+    return f"{len(task.y):,} rows; features: {features}; target {options.target!r}, {target}"
+
+
+def _doubts(task: Task, options: TableOptions, declared: bool) -> Iterator[str]:
+    """Notes on what may have been misread. `declared` is whether the user has said what kind the target is."""
+    labels = task.target.classes
     if len(labels) > 2 and all(label.isdecimal() for label in labels) and not declared:
-        notes.append("The target's numbers are taken as classes. If they are amounts: --task regression")
-    numeric = {column: values.to_numpy() for column, values in task.X.items() if kinds[column] == "numeric"}
+        yield "The target's numbers are taken as classes. If they are amounts: --task regression"
+    numeric = {column: values.to_numpy() for column, values in task.X.items() if task.kinds[column] == "numeric"}
     serial = (column for column, values in numeric.items() if like_serial_dates(values[~np.isnan(values)]))
     if doubtful := [task.origins[name] for name in serial if task.origins[name] not in options.kinds]:
-        notes.append(f"Read as numbers, but may be a spreadsheet's dates: {quoted(doubtful)}. If so: --kinds NAME=date")
+        yield f"Read as numbers, but may be a spreadsheet's dates: {quoted(doubtful)}. If so: --kinds NAME=date"
     if empty := [task.origins[column] for column, values in task.X.items() if values.isna().all()]:
-        notes.append(f"Empty in every row: {quoted(empty)}.")
-    return replace(task, notes=tuple(notes), reading=reading)
+        yield f"Empty in every row: {quoted(empty)}."
 
 
 def with_options(name: str, dataset: Dataset, options: TableOptions, screen: bool = True) -> Task:
@@ -59,8 +64,7 @@ def with_options(name: str, dataset: Dataset, options: TableOptions, screen: boo
     with naming(name):
         if isinstance(options.test, str | Path | pd.DataFrame):
             raise UserError("--test is for tables. A dataset that is defined in code takes Dataset(test=(X, y)).")
-        test: Any = dataset.test if options.test is None else options.test
-        test = Dataset(*test) if isinstance(test, tuple | list) and len(test) == 2 else test
+        test = given.as_dataset(dataset.test if options.test is None else options.test)
         tables = [RawTable(one.X) for one in (dataset, test) if isinstance(one, Dataset)]
         if isinstance(test, Dataset):
             with naming("the test set"):

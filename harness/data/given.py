@@ -8,7 +8,7 @@ import pandas as pd
 
 from harness.data import roles
 from harness.data.dataset import Dataset
-from harness.data.rows import RowData
+from harness.data.rows import RowData, is_one_test_set
 from harness.data.targets.target import Target
 from harness.errors import UserError, naming
 from harness.tables.columns import as_category, is_untyped, kind_of, quoted, spelt_as
@@ -16,13 +16,15 @@ from harness.tables.kinds import assign_kinds
 from harness.tables.options import TableOptions
 
 
+def as_dataset(test: Any) -> Any:
+    """A test set of the form `(X, y)` as a `Dataset`, and anything else as it is."""
+    return Dataset(*test) if isinstance(test, tuple | list) and len(test) == 2 else test
+
+
 def check_columns(training: pd.Index, test: pd.Index) -> None:
     """Refuses a test set whose columns are not those of the training rows. Their order is free."""
-    lacking, extra = training.difference(test, sort=False), test.difference(training, sort=False)
-    faults = [f"lacks {quoted(lacking, 10)}"] * bool(len(lacking)) + [f"also has {quoted(extra, 10)}"] * bool(
-        len(extra)
-    )
-    if faults:
+    odd = {"lacks": training.difference(test, sort=False), "also has": test.difference(training, sort=False)}
+    if faults := [f"{verb} {quoted(names, 10)}" for verb, names in odd.items() if len(names)]:
         raise UserError(f"The test set {' and '.join(faults)}. Give both the same columns, or --drop the others.")
 
 
@@ -77,7 +79,7 @@ def check_splits(rows: RowData, target: Target) -> None:
     """Refuses given splits that cut a group, test an unseen class, or train on the future."""
     folds = rows.folds
     assert folds is not None
-    single = folds.max() == 0
+    single = is_one_test_set(folds)
     if rows.groups is not None and (cut := int((pd.Series(folds).groupby(rows.groups).nunique() > 1).sum())):
         noun, option = ("Lists", "--rank-within") if rows.groups is rows.lists else ("Groups", "--group")
         where = "in both training and the test set" if single else "in more than one fold"

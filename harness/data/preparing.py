@@ -9,7 +9,7 @@ from harness.data import copies as repeats
 from harness.data import given, leakage, own_metric, roles
 from harness.data.dataset import Dataset
 from harness.data.given import as_series
-from harness.data.rows import RowData
+from harness.data.rows import RowData, is_one_test_set
 from harness.data.targets.target import Target, encode
 from harness.data.task import Task
 from harness.errors import UserError, naming, unknown
@@ -62,7 +62,7 @@ def _prepare(name: str, dataset: Dataset, screen: bool, keep: Collection[str]) -
         return roles.group_codes(values)
 
     # A test file may count its rows afresh.
-    counted_once = X[folds < 0] if folds is not None and folds.max() == 0 else X
+    counted_once = X[folds < 0] if is_one_test_set(folds) else X
     found = [column for column in leakage.ids(counted_once) if column not in dates] if screen else []
     ids = tuple(origins[column] for column in found if origins[column] not in {*keep, *map(str, dataset.roles)})
     if ids:
@@ -115,11 +115,9 @@ def _prepare(name: str, dataset: Dataset, screen: bool, keep: Collection[str]) -
 
 def _with_test_rows(dataset: Dataset) -> Dataset:
     """The dataset with its given test set, if it has one, as further rows."""
-    if (test := dataset.test) is None:
+    if (test := given.as_dataset(dataset.test)) is None:
         return dataset
     with naming("the test set"):
-        if isinstance(test, tuple | list) and len(test) == 2:
-            test = Dataset(*test)
         if not isinstance(test, Dataset):
             raise UserError(f"It must be (X, y) or a Dataset, not {type(test).__name__}.")
         _check(test)

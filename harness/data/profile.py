@@ -8,7 +8,6 @@ import pandas as pd
 from harness.data import leakage
 from harness.data.copies import row_codes
 from harness.data.task import Task
-from harness.tables.columns import kind_of
 
 STRONG = 0.9
 _CORRELATED_ROWS = 5_000
@@ -43,10 +42,7 @@ def profile(task: Task) -> Profile:
     ids = [name for name in leakage.ids(X) if name not in task.dates]
     codes = row_codes(X.drop(columns=ids))
     first = np.unique(codes, return_index=True)[1]
-    columns = [
-        (origins[name], "date" if name in task.dates else kind_of(column), column.isna().mean(), column.nunique())
-        for name, column in X.items()
-    ]
+    columns = [(origins[name], task.kinds[name], column.isna().mean(), column.nunique()) for name, column in X.items()]
     return Profile(
         rows=len(X),
         classes={name: int((task.y == code).sum()) for code, name in enumerate(task.target.classes)},

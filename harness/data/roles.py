@@ -129,12 +129,12 @@ def _as_times(name: str, column: pd.Series, date_format: str | None) -> tuple[pd
     if is_number := column.dtype.kind in "iuf":
         sample = _digits(sample)
     values = pd.Series(as_category(sample).categories, dtype="string[pyarrow]").str.strip()
-    values = values[~values.str.lower().isin(parsing.GAPS)]
+    values = values[~parsing.gaps(values)]
     if values.empty or parsing.durations(values) is not None:
         return column, {name: "numeric"}
-    if (date_format and dates.fit_format(values, date_format)) or dates.out_of_order_as_numbers(values):
+    if (date_format and dates.have_format(values, date_format)) or dates.out_of_order_as_numbers(values):
         return _digits(column) if is_number else column, {name: "date"}
-    if np.mean(~np.isnan(np.fmin(parsing.numbers(values, "."), parsing.numbers(values, ",")))) >= 0.8:
+    if np.mean(~np.isnan(parsing.under_either_mark(values))) >= 0.8:
         return column, {name: "numeric"}
     if not values.str.contains(r"\d").any():
         raise UserError(f"Times must be dates or numbers, but {name!r} holds {quoted(values, 3)}.")

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -62,6 +62,11 @@ class RowData:
 
     def _present(self) -> dict[str, Any]:
         return {name: values for name, values in vars(self).items() if values is not None}
+
+
+def is_one_test_set(folds: np.ndarray | None) -> TypeGuard[np.ndarray]:
+    """Whether these `RowData.folds` are a given test set, which is fold 0, and its training rows."""
+    return folds is not None and bool(folds.max() == 0)
 
 
 def take_frame(frame: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:

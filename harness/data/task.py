@@ -13,6 +13,7 @@ from harness.data.splits import deal
 from harness.data.targets.target import Target
 from harness.scoring.jackknife import BLOCKS
 from harness.scoring.metric import Metric, Truth, objective
+from harness.tables.columns import kind_of
 from harness.tables.kinds import Reading
 
 
@@ -59,6 +60,11 @@ class Task:
     @property
     def objective(self) -> str:
         return objective(self.target.kind, self.metric.objective)
+
+    @cached_property
+    def kinds(self) -> dict[str, str]:
+        """Whether each column of `X` is "numeric", "category", "text" or "date"."""
+        return {name: "date" if name in self.dates else kind_of(values) for name, values in self.X.items()}
 
     def kept_whole(self, split: str) -> np.ndarray | None:
         """The groups that a split of this kind ("grouped" or "random") must not cut."""

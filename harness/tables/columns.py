@@ -24,7 +24,7 @@ _Column = TypeVar("_Column")
 _Result = TypeVar("_Result")
 
 
-def each(function: Callable[[_Column], _Result], columns: Iterable[_Column], rows: int) -> list[_Result]:
+def map_columns(function: Callable[[_Column], _Result], columns: Iterable[_Column], rows: int) -> list[_Result]:
     """The function's result for each column of so many rows, in order. Long columns share the cores."""
     if rows < _LONG:
         return list(map(function, columns))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from harness.tables.parsing import cells_of, every, matches, numbers
+from harness.tables.parsing import all_match, cells_of, matches, numbers
 
 ISO = "ISO8601"
 _MINUTES = (" %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
@@ -40,7 +40,7 @@ _REWRITES = {f"^{_WEEKDAY}": "", " ?(?:UTC|GMT)$": "", r"(\d), (\d\d?:)": r"\1 \
 def plain(column: pd.Series) -> np.ndarray | None:
     """A short cut for a file's column that holds nothing but ISO dates and times."""
     cells = cells_of(column)
-    if cells is not None and cells.null_count < len(cells) and every(cells, r"\d{4}-\d\d-\d\d.*"):
+    if cells is not None and cells.null_count < len(cells) and all_match(cells, r"\d{4}-\d\d-\d\d.*"):
         for zone in (None, "UTC"):
             with contextlib.suppress(pa.ArrowInvalid):
                 return cells.cast(pa.timestamp("us", zone)).to_numpy(zero_copy_only=False)
@@ -60,7 +60,7 @@ def like_serial_dates(numbers: np.ndarray) -> bool:
 def out_of_order_as_numbers(values: pd.Series) -> bool:
     """Whether all are dates such as 31012024, 11.2024 or 2024.9, which read as numbers would not sort by time."""
     if matches(values, _PACKED_DATE).all():
-        return any(fit_format(values.str.pad(8, fillchar="0"), form) for form in _PACKED)
+        return any(have_format(values.str.pad(8, fillchar="0"), form) for form in _PACKED)
     return any(matches(values, pattern).all() for pattern in (rf"{_MONTH}\.{_YEAR}", rf"{_YEAR}\.{_MONTH}"))
 
 
@@ -78,14 +78,14 @@ def readings(values: pd.Series, given: str | None) -> dict[str, np.ndarray]:
     found: dict[str, np.ndarray] = {}
     first, sample = values.iloc[0], values[:: len(values) // 100 + 1]
     for form in forms:
-        likely = _fits(first, form) and (len(values) < 5000 or fit_format(sample, form))
+        likely = _has_format(first, form) and (len(values) < 5000 or have_format(sample, form))
         reading = _parsed(values, form) if likely else None
         if reading is not None and not any(np.array_equal(reading, other) for other in found.values()):
             found[form] = reading
     return found
 
 
-def fit_format(values: pd.Series, form: str) -> bool:
+def have_format(values: pd.Series, form: str) -> bool:
     """Whether all the strings are dates in this format."""
     return _parsed(values, form) is not None
 
@@ -105,7 +105,7 @@ def _rewritten(values: pd.Series) -> pd.Series:
     return values
 
 
-def _fits(text: str, form: str) -> bool:
+def _has_format(text: str, form: str) -> bool:
     """Whether one string has this format. Most are ruled out by their marks, which spares compiling them."""
     if any(form.count(mark) > text.count(mark) for mark in "/.-,:") or (":" in text) != (":" in form):
         return False

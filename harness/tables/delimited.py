@@ -16,7 +16,7 @@ import pyarrow.csv
 
 from harness.errors import UserError
 from harness.tables import packed
-from harness.tables.columns import each, frame_of
+from harness.tables.columns import frame_of, map_columns
 from harness.tables.limits import check_shape
 from harness.tables.options import TableOptions
 from harness.tables.parsing import has_byte
@@ -73,7 +73,7 @@ def _read(path: Path, encoding: str, wanted: Collection[str], header: str | None
         raise UserError(f"{path.name} holds NUL characters. Remove them, or try --encoding utf-16-le.")
     if not "".join(head).strip():
         raise UserError(f"{path.name} is empty.")
-    delimiter = max(DELIMITERS, key=lambda mark: _fit(head, mark, () if header == "none" else wanted))
+    delimiter = max(DELIMITERS, key=lambda mark: _delimiter_score(head, mark, () if header == "none" else wanted))
     rows, ends = _rows(head, delimiter)
     names, count = names_in(rows, wanted, header)
     above, through = ends[max(0, count - 1)], ends[count]
@@ -119,7 +119,7 @@ def _read(path: Path, encoding: str, wanted: Collection[str], header: str | None
         ) from None
     if any(has_byte(column, b"\r\n") for column in table.columns):
         _check_quotes(path, encoding, delimiter, through)
-    columns = each(_trimmed, table.columns[row_names:], len(table))
+    columns = map_columns(_trimmed, table.columns[row_names:], len(table))
     return frame_of(map(pd.arrays.ArrowExtensionArray, columns), names, pd.RangeIndex(len(table))), delimiter, above
 
 
@@ -143,7 +143,7 @@ def _rows(head: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
     return list(rows), [0, *ends]
 
 
-def _fit(head: list[str], delimiter: str, wanted: Collection[str]) -> tuple[int, ...]:
+def _delimiter_score(head: list[str], delimiter: str, wanted: Collection[str]) -> tuple[int, ...]:
     """How well a delimiter fits. Spaces are one only where no other is."""
     rows = _rows(head, delimiter)[0]
     at, hits = find_header(rows, wanted)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from harness.errors import UserError
 from harness.tables import dates, parsing
-from harness.tables.columns import TEXT, as_category, each, frame_of, is_untyped, quoted, spell
+from harness.tables.columns import TEXT, as_category, frame_of, is_untyped, map_columns, quoted, spell
 from harness.tables.options import TableOptions
 
 
@@ -40,7 +40,7 @@ class _Cells:
 
     @cached_property
     def _filled(self) -> np.ndarray:
-        return ~self._all.str.lower().isin(parsing.GAPS).to_numpy(dtype=bool)
+        return ~parsing.gaps(self._all)
 
     @cached_property
     def values(self) -> pd.Series:
@@ -107,7 +107,8 @@ def assign_kinds(
     if not places:
         return frame, [], Reading()
     originals = [column for _, column in frame.items()]
-    looks = dict(zip(places, each(lambda i: _first_look(originals[i], options), places, len(frame)), strict=True))
+    found = map_columns(lambda i: _first_look(originals[i], options), places, len(frame))
+    looks = dict(zip(places, found, strict=True))
     pending = {i: cells for i, cells in looks.items() if isinstance(cells, _Cells)}
     done = {i: plain for i, plain in looks.items() if not isinstance(plain, _Cells)}
     shown = {mark for _, mark in done.values() if mark}

@@ -29,6 +29,11 @@ def matches(values: pd.Series, pattern: str) -> np.ndarray:
     return values.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
 
 
+def gaps(values: pd.Series) -> np.ndarray:
+    """Which strings are among the `GAPS`."""
+    return values.str.lower().isin(GAPS).to_numpy(dtype=bool)
+
+
 def cells_of(column: pd.Series) -> pa.Array | pa.ChunkedArray | None:
     """The cells of a text file's column. None for any other column."""
     return pa.array(column.array) if column.dtype == _CELLS else None
@@ -40,7 +45,7 @@ def has_byte(cells: pa.Array | pa.ChunkedArray, wanted: bytes) -> bool:
     return any(byte in data for data in map(bytes, filter(None, buffers)) for byte in wanted)
 
 
-def every(cells: pa.Array | pa.ChunkedArray, pattern: str) -> bool:
+def all_match(cells: pa.Array | pa.ChunkedArray, pattern: str) -> bool:
     """Whether the pattern matches each filled cell as a whole. Most columns that fail do so in their first cells."""
     parts = (cells[:_FIRST_CELLS], cells[_FIRST_CELLS:]) if len(cells) > 10 * _FIRST_CELLS else (cells,)
     return all(pc.all(pc.match_substring_regex(part, f"^(?:{pattern})$"), min_count=0).as_py() for part in parts)
@@ -57,10 +62,10 @@ def plain(column: pd.Series, decimal: str | None = None) -> tuple[np.ndarray, st
     has_gaps = has_byte(cells, b"?Nn")
     whole, exponent, gap = r"-?(?:0|[1-9]\d{0,14})", r"(?:[eE][+-]?\d\d?)?", f"|{_USUAL_GAP}" * has_gaps
     fraction = rf"(?:[{mark}]\d+)?" if mark else ""
-    if not every(cells, f"{whole}{fraction}{exponent}{gap}"):
+    if not all_match(cells, f"{whole}{fraction}{exponent}{gap}"):
         return None
     # In 1.234, the mark may separate thousands.
-    if mark and every(cells, rf"{whole}{exponent}|-?[1-9]\d{{0,2}}[{mark}]\d{{3}}{gap}"):
+    if mark and all_match(cells, rf"{whole}{exponent}|-?[1-9]\d{{0,2}}[{mark}]\d{{3}}{gap}"):
         return None
     values = np.empty(len(cells))
     for start in range(0, len(cells), _CAST_CELLS):
@@ -91,6 +96,11 @@ def numbers(values: pd.Series, decimal: str) -> np.ndarray:
     result = np.full(len(values), np.nan)
     result[valid] = values[valid].str.replace(",", ".").astype("float64[pyarrow]").to_numpy(np.float64)
     return result / scale
+
+
+def under_either_mark(values: pd.Series) -> np.ndarray:
+    """The values as numbers under whichever decimal mark fits each. Where both do, it is the lower number."""
+    return np.fmin(numbers(values, "."), numbers(values, ","))
 
 
 def like_numbers(values: pd.Series) -> np.ndarray:

@@ -25,9 +25,9 @@ _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 _CELLS = 200_000
 
 
-def to_csv(values: pd.DataFrame, header: bool = True, separator: str = ",") -> str:
+def to_csv(values: pd.DataFrame, header: bool = True) -> str:
     """The table as CSV, with an apostrophe before text that a spreadsheet would run as a formula. Numbers get none."""
-    return "".join(_texts(values, header, separator))
+    return "".join(_texts(values, header, ","))
 
 
 def unguard(cell: str) -> str:

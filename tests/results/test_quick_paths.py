@@ -16,7 +16,7 @@ from harness.tables import writing
 
 
 @pytest.mark.parametrize("separator", [",", "\t"])
-def test_csv_is_that_of_pandas(separator, monkeypatch):
+def test_csv_is_that_of_pandas(separator, monkeypatch, tmp_path):
     monkeypatch.setattr(writing, "_CELLS", 5000)
     random = np.random.RandomState(0)
     edges = np.array([1e-4, 1e15, 1e16])
@@ -42,7 +42,8 @@ def test_csv_is_that_of_pandas(separator, monkeypatch):
     ).assign(number=numbers)
     for part in (frame, frame[["number"]], frame[:0]):
         expected = part.to_csv(index=False, sep=separator, lineterminator="\n")
-        assert writing.to_csv(part, separator=separator).split("\n") == expected.split("\n")
+        writing.write([part], path := tmp_path / f"{part.size}.{'csv' if separator == ',' else 'tsv'}")
+        assert path.read_text("utf-8").split("\n") == expected.split("\n")
 
 
 def test_no_text_leaves_its_cell_or_becomes_a_formula():

@@ -67,7 +67,7 @@ def named(labels: pd.Series) -> tuple[pd.Categorical, list[str]]:
     if not isinstance(labels.dtype, pd.CategoricalDtype):
         names = names.str.strip().str.replace(r"^([+-]?\d+)[.,]0{1,2}$", r"\1", regex=True)
         gap = names.str.lower().isin(_GAPS).to_numpy(dtype=bool)
-        wider = names.str.lower().isin(parsing.GAPS).to_numpy(dtype=bool)
+        wider = parsing.gaps(names)
         if (~wider).sum() > 1 and parsing.matches(names[~wider], r"[+-]?\d+").all():
             gap = wider
     codes, classes = pd.factorize(names.mask(gap), sort=True)
@@ -87,7 +87,7 @@ def _encode(labels: pd.Series, positive: Any) -> Encoded:
         raise UserError(f"The target has a single class, {classes[0]!r}. Classification needs at least two.")
 
     names = pd.Series(classes, dtype="string[pyarrow]")
-    values = np.fmin(parsing.numbers(names, "."), parsing.numbers(names, ","))
+    values = parsing.under_either_mark(names)
     if not np.isnan(values).any():
         classes = [classes[i] for i in np.argsort(values, kind="stable")]
     if len(classes) > MAX_CLASSES:

@@ -9,6 +9,7 @@ import pandas as pd
 from harness.data.splits import number_strata
 from harness.data.targets.target import Encoded, Target, unlabelled_note
 from harness.errors import UserError
+from harness.scoring.metrics.errors import best_constant
 from harness.tables import parsing
 from harness.tables.columns import as_category, canonical
 from harness.tables.kinds import Reading, assign_kinds
@@ -51,9 +52,7 @@ class Numbers(Target):
         return number_strata(y)
 
     def constant(self, y: np.ndarray, weights: np.ndarray | None = None, objective: str = "") -> np.ndarray:
-        if objective != "mae":
-            return np.asarray(np.average(y, weights=weights))
-        return np.asarray(np.quantile(y, 0.5, weights=weights, method="inverted_cdf"))
+        return np.asarray(best_constant(objective, y, weights))
 
     def shaped(self, predictions: np.ndarray) -> np.ndarray:
         return predictions[:, 0] if predictions.shape[1:] == (1,) else predictions
@@ -123,7 +122,7 @@ def _readings(labels: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         return plain[0][None], ~np.isnan(plain[0])
     category = as_category(labels)
     names = pd.Series([*category.categories, ""], dtype="string[pyarrow]").str.strip()
-    filled = ~names.str.lower().isin(parsing.GAPS).to_numpy(dtype=bool)
+    filled = ~parsing.gaps(names)
     return np.array([parsing.numbers(names, mark)[category.codes] for mark in ".,"]), filled[category.codes]
 
 

@@ -7,6 +7,13 @@ import numpy as np
 from harness.scoring.metric import NUMBERS, Metric, Truth
 
 
+def best_constant(metric: str, y: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """The one number with the least "rmse" or "mae": the weighted mean, or the lower weighted median."""
+    if metric == "mae":
+        return float(np.quantile(y, 0.5, weights=weights, method="inverted_cdf"))
+    return float(np.average(y, weights=weights))
+
+
 def _rmse(truth: Truth, predicted: np.ndarray) -> float:
     return float(np.sqrt(truth.mean(np.square(predicted - truth.y))))
 
