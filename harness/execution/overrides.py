@@ -1,4 +1,4 @@
-"""What `compare --run-missing` tells the run that it starts in another revision's checkout.
+"""What `compare --run-missing` tells a run that it starts, above all one in another revision's checkout.
 
 It travels in a variable and not as an option, since that revision may hold an older harness.
 """
@@ -13,6 +13,11 @@ from pathlib import Path
 from harness.cache import contents
 
 _VARIABLE = "HARNESS_OVERRIDES"
+
+
+def is_run_for_compare() -> bool:
+    """Whether `compare --run-missing` started this process."""
+    return _VARIABLE in os.environ
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ def _make(side: Side, model: _Model) -> StoredRun:
     notice(f"Making the run of {side}, with the options of {model.run.folder}")
     here = side.tree.root / invocation.folder
     if side.tree.is_working:
-        return _run(side, invocation.options, here, here, {})
+        return _run(side, invocation.options, here, here, Overrides().as_environment())
     with worktree.checked_out(side.tree) as root:
         original, there = side.tree.root, root / invocation.folder
         for name in model.run.meta.data:
@@ -121,6 +121,7 @@ def _run(side: Side, options: Mapping[str, str], folder: Path, home: Path, varia
     environment = {
         name: value for name, value in (os.environ | dict(variables)).items() if value or name != "PYTHONPATH"
     }
+    used_before = _last_uses(home)
     # In a session of its own it gets each Ctrl-C once, from here.
     with subprocess.Popen(
         arguments, cwd=folder, env=environment, stdout=subprocess.DEVNULL, start_new_session=True
@@ -131,9 +132,16 @@ def _run(side: Side, options: Mapping[str, str], folder: Path, home: Path, varia
             run.send_signal(signal.SIGTERM)
             run.wait()
             raise
-    if run.returncode not in (0, 1):
+    # A run whose jobs all failed exits with 1, and so does a Python that crashed before there was any run.
+    made = {path: used for path, used in _last_uses(home).items() if used != used_before.get(path)}
+    if run.returncode not in (0, 1) or not made:
         raise CannotTell(f"The run of {side} could not be made. Mend what it names above, or compare two folders.")
-    return StoredRun.load(Path(os.path.relpath(max(results.runs(home / RESULTS), key=results.last_used))))
+    return StoredRun.load(Path(os.path.relpath(max(made, key=made.__getitem__))))
+
+
+def _last_uses(home: Path) -> dict[Path, tuple[float, str]]:
+    """When each run in a folder's results was last used."""
+    return {path: results.last_used(path) for path in results.runs(home / RESULTS)}
 
 
 def _share_results(real: Path, in_checkout: Path) -> None:

@@ -20,7 +20,7 @@ from harness.data.resampling import resampling
 from harness.data.sources.source import Source
 from harness.data.task import Task
 from harness.errors import UserError, unknown
-from harness.execution import adapters
+from harness.execution import adapters, overrides
 from harness.privacy import public_text
 from harness.results.store.schema import MOST_REPEATS, DatasetInfo, MetricInfo
 from harness.running import config, drift, invocation
@@ -58,24 +58,14 @@ class Suite:
 def read(given: Mapping[str, Any], shelf: TaskShelf) -> Suite:
     """Checks the options and every dataset, and leaves the datasets' tasks on the shelf."""
     given = {name: value for name, value in given.items() if value is not None}
-    merged = config.read(file) if (file := options.read(Settings, given).config) else {}
-    if "datasets" in given:
-        merged.pop("tables", None)
-    merged |= given
-    known = {*options.declared(Settings, TableOptions), "tables"}
-    for name in merged.keys() - known:
-        raise unknown("option", name, known)
-    for name in (name for name in ("target", *ROLES) if pd.api.types.is_list_like(merged.get(name))):
-        field = ROLES.get(name, "y")
-        raise UserError(f"{name} takes one column's name. To give the values themselves, use Dataset({field}=...).")
-
+    merged = _with_config(given)
     settings = options.read(Settings, merged)
     items = [] if settings.adapters is None else adapter_items(settings.adapters)
     chosen = [] if settings.adapters is None else adapters.resolve(items)
     wanted, datasets, unavailable = list(_sources(merged, given)), dict[str, DatasetInfo](), dict[str, str]()
     with opened.files_read() as files:
         for task in _tasks(wanted, unavailable):
-            if task.openml_task and task.openml_task in (known.openml_task for known in datasets.values()):
+            if task.openml_task and task.openml_task in (info.openml_task for info in datasets.values()):
                 continue
             if task.openml_task and task.name in datasets:
                 task = replace(task, name=f"{task.name}-{task.openml_task}")
@@ -94,12 +84,30 @@ def read(given: Mapping[str, Any], shelf: TaskShelf) -> Suite:
     chosen = chosen or adapters.resolve(adapters.default({info.task for info in datasets.values()}))
     named = {file.resolve() for _, source, reading in wanted for file in (*source.files(), *_option_files(reading))}
     data, loaders = _dataset_files(named, files)
-    loaders += [file.resolve()] if file else []
+    loaders += [settings.config.resolve()] if settings.config else []
     used = [one for _, source, reading in wanted for one in (source.given, reading.test, reading.metric)]
     used += items.values() if isinstance(items, Mapping) else items
     repeatable = all(one is None or isinstance(one, str | Path) for one in used)
     typed = invocation.as_typed(given) if repeatable else None
     return Suite(settings, chosen, datasets, unavailable, data, loaders, invocation.public_command(given), typed)
+
+
+def _with_config(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The given options over those of their `--config` file. Refuses any that a run does not take."""
+    merged = config.read(file) if (file := options.read(Settings, given).config) else {}
+    if "datasets" in given:
+        merged.pop("tables", None)
+    if overrides.is_run_for_compare():
+        # In the file's folder, one side of the comparison would replace the other.
+        merged.pop("out", None)
+    merged |= given
+    known = {*options.declared(Settings, TableOptions), "tables"}
+    for name in merged.keys() - known:
+        raise unknown("option", name, known)
+    for name in (name for name in ("target", *ROLES) if pd.api.types.is_list_like(merged.get(name))):
+        field = ROLES.get(name, "y")
+        raise UserError(f"{name} takes one column's name. To give the values themselves, use Dataset({field}=...).")
+    return merged
 
 
 def _tasks(wanted: list[tuple[str | None, Source, TableOptions]], unavailable: dict[str, str]) -> Iterator[Task]:

@@ -236,7 +236,7 @@ def test_ctrl_c_leaves_the_working_tree_and_the_index_alone(run, outside):
 def test_a_change_to_the_config_file_is_part_of_the_change(project, main):
     git("init", "--quiet")
     write_adapter("one.py")
-    config = 'adapters = {}\ndatasets = ["t.csv"]\ntarget = "label"\nrepeats = 3\nbudget = {}'
+    config = 'adapters = {}\ndatasets = ["t.csv"]\ntarget = "label"\nrepeats = 3\nbudget = {}\nout = "results/a"'
     Path("suite.toml").write_text(config.format(["one.py:scale=1", "constant"], 5))
     commit()
     Path("suite.toml").write_text(config.format(["one.py:scale=-1"], 6))
@@ -280,3 +280,10 @@ def test_the_latest_run_is_repeated_and_not_an_older_one_that_the_change_left_al
         run(adapter, repeats=3)
     write_adapter("one.py", predict="p = 1 - p")
     assert main("compare", "HEAD", "--run-missing")[0] == 1
+
+    # This baseline crashes before it has made a run. The latest run, which is the other side's, must not stand in.
+    Path("harness.py").write_text("raise ImportError")
+    commit()
+    Path("harness.py").unlink()
+    status, _, err = main("compare", "HEAD", "--run-missing")
+    assert (status, "could not be made" in err) == (3, True)
