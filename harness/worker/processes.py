@@ -36,19 +36,19 @@ def descendants(scratch: Path) -> list[psutil.Process]:
 
 
 class Tree:
-    """A job's processes. Finding them reads a file for each process on the machine, so it waits for a new one."""
+    """A job's processes. A search reads a file for each process on the machine, so it waits until they change."""
 
     def __init__(self, scratch: Path, job: int, before: Iterable[int]) -> None:
         """`before` are the ids of all processes from before the job began."""
-        self._scratch, self._known, self._found = scratch, {job, *before}, [psutil.Process(job)]
+        self._scratch, self._job = scratch, job
+        self._known, self._found = {job, *before}, [psutil.Process(job)]
 
     def now(self) -> list[psutil.Process]:
         known, self._known = self._known, set(psutil.pids())
-        if self._known <= known:
-            self._found = [process for process in self._found if process.pid in self._known]
-        else:
+        # An ended process counts too, since a search misses the children of one that ends under it.
+        if (self._known ^ known) - {self._job}:
             self._found = descendants(self._scratch)
-        return self._found
+        return [process for process in self._found if process.pid in self._known]
 
 
 def marked(scratch: Path) -> list[psutil.Process]:

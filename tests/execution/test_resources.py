@@ -1,10 +1,13 @@
+import os
 import sys
 
+import psutil
 import pytest
 from helpers import hogging, until
 
 from harness import UserError
 from harness.execution import resources
+from harness.worker import processes
 
 
 def control_groups(folder, line, files):
@@ -66,3 +69,14 @@ def test_under_a_quota_a_job_takes_an_idle_core_and_not_the_hosts_first(monkeypa
         assert [claimed() for _ in range(5)] == [(second,)] * 5
     assert until(lambda: claimed() == (first,))
     assert until(lambda: claimed() == (second,))
+
+
+def test_a_server_is_found_although_its_launcher_ended_during_the_search(tmp_path, monkeypatch):
+    job, server, launcher = psutil.Process(), psutil.Process(os.getppid()), -1
+    searches, pids = iter([[job], [job, server]]), [job.pid, server.pid, launcher]
+    monkeypatch.setattr(processes, "descendants", lambda scratch: next(searches))
+    monkeypatch.setattr(psutil, "pids", lambda: pids)
+    tree = processes.Tree(tmp_path, job.pid, before=[])
+    assert tree.now() == [job]
+    pids.remove(launcher)
+    assert tree.now() == tree.now() == [job, server]
