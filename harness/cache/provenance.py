@@ -1,5 +1,6 @@
 """All that a job used or could have used. Its result may be reused only while all of that is unchanged."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,13 +16,14 @@ EVERY_MODULE = "*"
 #: The files that feed a worker, or that it loads before its trace begins.
 WORKER_FILES = (
     *("__init__", "adapter", "errors", "fingerprint", "locations", "worker/*"),
-    *("data/__init__", "data/download", "data/rows", "cache/variables", "execution/slot"),
+    *("data/__init__", "data/download", "data/rows", "cache/variables"),
+    *("execution/slot", "execution/exchange", "execution/warden_process", "execution/hosts/host"),
 )
 
 
-def worker_code() -> str:
-    """A fingerprint of the harness code that every job depends on."""
-    return of_files(path for pattern in WORKER_FILES for path in PACKAGE.glob(f"{pattern}.py"))
+def code_fingerprint(patterns: Iterable[str]) -> str:
+    """A fingerprint of the harness's Python files that match these patterns, which leave out the `.py`."""
+    return of_files(path for pattern in patterns for path in PACKAGE.glob(f"{pattern}.py"))
 
 
 @dataclass(frozen=True, eq=False)

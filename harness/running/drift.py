@@ -15,14 +15,14 @@ import numpy as np
 import pandas as pd
 
 from harness.cache.contents import cache_folder
+from harness.cache.provenance import code_fingerprint
 from harness.data import roles
 from harness.data.resampling.forward import Forward
 from harness.data.splits import Split, deal
 from harness.data.targets.numbers import Numbers
 from harness.data.task import Task
 from harness.errors import UserError
-from harness.fingerprint import fingerprint, of_files
-from harness.locations import PACKAGE
+from harness.fingerprint import fingerprint
 from harness.scoring.metrics.ranking import one_against_rest
 from harness.tables.columns import kind_of, spell
 from harness.toolkit import validation
@@ -32,7 +32,7 @@ _ROWS, _COLUMNS, _DATES, _LEAST_ROWS = 10_000, 50, 3, 200
 #: The future is clearly worse if it is so by this many standard errors, and by this much AUC or share of the error.
 _ERRORS, _AUC, _SHARE = 3, 0.02, 0.05
 #: The files that decide a trial.
-_CODE = ("running/drift.py", "data/**/*.py", "toolkit/validation.py")
+_CODE = ("running/drift", "data/**/*", "scoring/metrics/ranking", "tables/columns", "toolkit/validation")
 #: Ordering by these sets the old against the young, and not the past against the future.
 _BIRTH = re.compile(r"(?i)birth|(?<![a-z])born|(?-i:Born|DOB)|(^|[\W_])(dob|bday)($|[\W_])|geburt|naissance|nacimiento")
 
@@ -72,7 +72,7 @@ def refuse_shuffling(task: Task) -> None:
 
 def _pass_mark(task: Task, date: str) -> Path:
     """The file that spares later commands the trial of this column, which takes longer than reusing a whole run."""
-    code = of_files(path for pattern in _CODE for path in PACKAGE.glob(pattern))
+    code = code_fingerprint(_CODE)
     rows = task.labels_fingerprint, task.features_fingerprint, task.rows.fingerprint("groups", "copies")
     return cache_folder() / "shuffled" / fingerprint(code, version("scikit-learn"), rows, task.target.kind, date)
 

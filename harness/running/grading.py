@@ -2,21 +2,24 @@
 
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from harness.cache.provenance import code_fingerprint
 from harness.data import own_metric
 from harness.data.splits import Split
 from harness.data.task import Task
 from harness.errors import naming
-from harness.fingerprint import of_files
-from harness.locations import PACKAGE
 from harness.results.store.schema import SplitInfo
 from harness.scoring import jackknife
 from harness.scoring.metric import MetricFailed, Scores, Truth, score
 
+#: The files that decide a score. Those of `data` give the constant's prediction and the jackknife's blocks.
+_CODE = (
+    *("running/grading", "scoring/metric", "scoring/jackknife", "scoring/metrics/*"),
+    *("data/task", "data/splits", "data/targets/*"),
+)
 #: All jobs on a split share these, for as long as the split and its task are in memory.
 _KNOWN: WeakKeyDictionary[Split, WeakKeyDictionary[Task, tuple[Truth, np.ndarray]]] = WeakKeyDictionary()
 
@@ -24,8 +27,7 @@ _KNOWN: WeakKeyDictionary[Split, WeakKeyDictionary[Task, tuple[Truth, np.ndarray
 @cache
 def code() -> str:
     """The fingerprint of all that turns predictions into scores."""
-    files = ("scoring/metric.py", "scoring/jackknife.py", "scoring/metrics/*.py", "data/task.py")
-    return of_files([Path(__file__), *(path for pattern in files for path in PACKAGE.glob(pattern))])
+    return code_fingerprint(_CODE)
 
 
 def truth_and_blocks(task: Task, split: Split) -> tuple[Truth, np.ndarray]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from harness import privacy
 from harness.cache.adapter_spec import AdapterSpec
-from harness.cache.provenance import worker_code
+from harness.cache.provenance import WORKER_FILES, code_fingerprint
 from harness.data.resampling import resampling
 from harness.data.splits import Split
 from harness.data.task import Task
@@ -106,7 +106,8 @@ def repeats(tasks: TaskShelf, meta: RunInfo, settings: Settings, earlier: Mappin
 
 def jobs(repeats: Iterable[Repeat], adapters: Sequence[AdapterSpec], settings: Settings) -> list[Job]:
     """All jobs, repeat by repeat, so that a whole leaderboard exists after the first."""
-    common = {"the harness": worker_code(), "--cores": str(settings.cores), "--memory": str(settings.memory)}
+    code = code_fingerprint(WORKER_FILES)
+    common = {"the harness": code, "--cores": str(settings.cores), "--memory": str(settings.memory)}
     own = {adapter: common | _adapter_terms(adapter) for adapter in adapters}
     return [
         Job(repeat, adapter, limits, own[adapter] | _repeat_terms(repeat, limits, adapter))
