@@ -1,8 +1,9 @@
-"""Counts, durations and commands as they appear in messages."""
+"""Counts, durations, commands and columns' names as the user sees them."""
 
 import shlex
 import shutil
 import sys
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 
@@ -23,6 +24,18 @@ def command(*arguments: object) -> str:
     found = shutil.which("python")
     python = "python" if found and Path(found).parent == Path(sys.executable).parent else sys.executable
     return shlex.join([python, "-m", "harness", *map(str, arguments)])
+
+
+def id_column_names(names: Sequence[str], taken: Collection[str]) -> list[str]:
+    """The names of a user's id columns beside the harness's own. One that is `taken` gets `input_` until it is free."""
+    used, chosen = {*names, *taken}, []
+    for name in names:
+        if name in taken:
+            while name in used:
+                name = f"input_{name}"
+            used.add(name)
+        chosen.append(name)
+    return chosen
 
 
 def notice(message: str) -> None:

@@ -40,10 +40,10 @@ class Model:
 
     def predict(self, rows: Rows, **options: Any) -> pd.DataFrame:
         """The table of the `predict` command, whose options it takes. It has the index of a DataFrame of rows."""
-        table = self.predicted(rows, **options).table(typed=True)
+        predicted = self.predicted(rows, **options)
         if not isinstance(rows, pd.DataFrame):
-            return table
-        return table.drop(columns=table.columns.intersection(rows.index.names)).set_axis(rows.index)
+            return predicted.table(typed=True)
+        return predicted.table(typed=True, without_ids=rows.index.names).set_axis(rows.index)
 
     def score(self, rows: Rows, **options: Any) -> dict[str, float]:
         """The scores on rows that have labels, by each metric's name."""

@@ -1,5 +1,6 @@
 """A model's predictions for new rows, as the table that `predict` gives."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from harness.data.original import typed_classes
 from harness.models import scores
 from harness.models.outline import Outline
 from harness.tables.options import TableOptions
+from harness.text import id_column_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +24,12 @@ class Predicted:
     values: np.ndarray
     threshold: float | None
 
-    def table(self, typed: bool) -> pd.DataFrame:
+    def table(self, typed: bool, without_ids: Iterable[object] = ()) -> pd.DataFrame:
         """The id columns, and then the predictions. Unless it is `typed`, ids and labels are text."""
         columns = self._class_columns(typed) if self.outline.classes else {"prediction": self.values}
         ids = self.new.typed_ids if typed else self.new.ids
-        return pd.concat(
-            [ids.rename(columns={name: f"input_{name}" for name in columns}), pd.DataFrame(columns)], axis=1
-        )
+        ids = ids.drop(columns=ids.columns.intersection(list(without_ids)))
+        return pd.concat([ids.set_axis(id_column_names(list(ids), columns), axis=1), pd.DataFrame(columns)], axis=1)
 
     def scored(self) -> scores.Scored | None:
         """The scores on the rows that have a label, or None if none has."""

@@ -89,6 +89,15 @@ def test_scores_use_the_weights_and_leave_out_unknown_labels():
     assert "1 with '7'" in scored.notes[0]
 
 
+def test_an_id_column_never_takes_the_name_of_another_column():
+    outline = training(table()).outline
+    rows = pd.DataFrame({"a": [0], "b": [0], "probability_1": ["x"], "input_probability_1": ["y"]})
+    given = TableOptions(drop=("probability_1", "input_probability_1"))
+    found = Predicted(outline, outline.read(rows, given), given, np.array([[0.2, 0.8]]), None).table(typed=True)
+    assert list(found.iloc[0].items())[:2] == [("input_input_probability_1", "x"), ("input_probability_1", "y")]
+    assert found["probability_1"].tolist() == [0.8]
+
+
 @pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.parquet"])
 def test_a_table_is_written_in_parts_whole_or_not_at_all(name):
     part = pd.DataFrame({"id": ["a", 7], "p": [0.5, 1.0]})

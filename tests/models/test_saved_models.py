@@ -141,7 +141,7 @@ def test_a_pipeline_with_a_lambda_is_saved_and_its_warden_serves_each_prediction
     rows = table().rename(columns={"a": "a (cm)"}).assign(label=lambda rows: 3 * rows["a (cm)"] ** 2)
     pipeline = make_pipeline(FunctionTransformer(lambda X: X[["a (cm)"]] ** 2), LinearRegression())
     harness.fit(rows, pipeline, target="label", no_refit=True, **JOB).save("model")
-    model, new = harness.load_model("model"), rows[::-50]
+    model, new = harness.load_model("model"), rows[::-50].rename_axis("prediction")
     pd.testing.assert_series_equal(model.predict(new)["prediction"], new["label"], check_names=False)
     assert (model.card.rows, model.importance()["column"][0]) == (320, "a (cm)")
     assert __file__.encode() not in Path("model/fitted.pkl").read_bytes()
