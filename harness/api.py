@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.options import MARGIN, Option, count
+from harness.options import MARGIN, count, seconds
 from harness.options import margin as margin_option
 
 if TYPE_CHECKING:
@@ -59,10 +58,9 @@ def import_results(
     from harness.results.run import Run
     from harness.results.store import importing
 
-    seconds = Option("SECONDS", "", float, lambda one: 0 < one < math.inf, "a number of seconds above 0")
     stated = importing.Stated(
         source,
-        0 if budget is None else seconds.read("budget", budget),
+        0 if budget is None else seconds("").read("budget", budget),
         0 if cores is None else count("").read("cores", cores),
         processor,
         constraint,

@@ -48,6 +48,11 @@ def count(help: str) -> Option:
     return Option("N", help, whole, lambda number: number >= 1, "a whole number of 1 or more")
 
 
+def seconds(help: str) -> Option:
+    """An option for a length of time."""
+    return Option("SECONDS", help, float, lambda length: 0 < length < math.inf, "one number of seconds above 0")
+
+
 def switch(help: str) -> Option:
     """An option without a value."""
     return Option("", help, as_given, lambda given: isinstance(given, bool), "true or false", recorded=False)

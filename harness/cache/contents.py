@@ -5,7 +5,7 @@ import os
 import stat
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,8 +18,8 @@ ABSENT, FOLDER = "", "folder"
 #: The state of something that changed while a job ran. It equals no later state, so that job is never reused.
 UNSTEADY = "unsteady"
 _REMEMBERED_BYTES = 2**18
-#: A file system's clock may be this coarse, so a newer file could change again and keep its signature.
-_SETTLED_SECONDS = 2
+#: A file system may round its times down by this much.
+COARSE_SECONDS = 2
 
 Entry = os.DirEntry[str]
 
@@ -64,7 +64,8 @@ def of_contents(files: Sequence[File]) -> str:
         found = of_files(Path(file.path) for file in files)
     except OSError:
         return UNSTEADY
-    if memo and max(file.status.st_ctime for file in files) < time.time() - _SETTLED_SECONDS:
+    # A newer file could change again and keep its signature.
+    if memo and max(file.status.st_ctime for file in files) < time.time() - COARSE_SECONDS:
         with contextlib.suppress(OSError):
             memo.parent.mkdir(parents=True, exist_ok=True)
             memo.write_text(found)
@@ -81,10 +82,14 @@ def of_signatures(files: Sequence[File]) -> str:
     return fingerprint([(file.path, signature_of(file.status)) for file in files])
 
 
-def walk(folder: str | Path, wanted: Callable[[str, set[str]], Callable[[Entry], bool]]) -> Iterator[File]:
-    """The regular files below a folder, the nearest first. Follows links.
+def walk(
+    folder: str | Path,
+    wanted: Callable[[Entry], bool],
+    skipped: Callable[[str, set[str]], Container[str]] = lambda folder, names: (),
+) -> Iterator[File]:
+    """The regular files below a folder, the nearest first. Follows links, and takes only `wanted` files and folders.
 
-    `wanted` takes a folder and the names in it, and gives the test that its entries must pass.
+    `skipped` takes a folder and the names in it, and gives those that are left out because of what that folder is.
     """
     waiting, entered = deque([str(folder)]), set()
     while waiting:
@@ -96,10 +101,10 @@ def walk(folder: str | Path, wanted: Callable[[str, set[str]], Callable[[Entry],
             entries = sorted(os.scandir(path), key=lambda entry: entry.name)
         except OSError:
             continue
-        passes = wanted(path, {entry.name for entry in entries})
+        left_out = skipped(path, {entry.name for entry in entries})
         for entry in entries:
             try:
-                if entry.name == "__pycache__" or not passes(entry):
+                if entry.name == "__pycache__" or entry.name in left_out or not wanted(entry):
                     continue
                 if entry.is_dir():
                     waiting.append(entry.path)

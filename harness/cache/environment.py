@@ -38,6 +38,12 @@ class Environment:
         """The version line of `java -version`, or "" if no Java runs. Java is started only if something asks."""
         return _java(*self.java_program) if self.java_program[0] else ""
 
+    def modules_of(self, package: str) -> list[str]:
+        """The import names that an installed package says it provides."""
+        prefix = f"{package}=="
+        own = (name for name, providers in self.providers.items() if any(one.startswith(prefix) for one in providers))
+        return list(filter(str.isidentifier, own))
+
 
 @dataclass(frozen=True)
 class Checkout:
@@ -56,8 +62,7 @@ class Interpreter:
     @classmethod
     def of(cls, executable: str, folders: Iterable[str]) -> "Interpreter":
         """Makes an interpreter with PYTHONPATH before `folders`. A worker inherits that, but not our `sys.path`."""
-        inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
-        return cls(executable, tuple(dict.fromkeys([*(str(Path(one).resolve()) for one in inherited), *folders])))
+        return cls(executable, tuple(dict.fromkeys([*python_path(), *folders])))
 
     @classmethod
     def current(cls) -> "Interpreter":
@@ -107,6 +112,11 @@ class Interpreter:
             ):
                 lacking.append(str(requirement))
         return lacking
+
+
+def python_path() -> list[str]:
+    """The folders in PYTHONPATH, as absolute paths."""
+    return [str(Path(one).resolve()) for one in os.environ.get("PYTHONPATH", "").split(os.pathsep) if one]
 
 
 def _checkout(package: Distribution) -> Checkout | None:

@@ -72,4 +72,4 @@ def _is_installed(entry: Path) -> bool:
 def _files(entry: Path) -> list[File]:
     if entry.is_file():
         return [File(str(entry), entry.stat())]
-    return list(contents.walk(entry, lambda *_: lambda found: not found.name.endswith(".log")))
+    return list(contents.walk(entry, wanted=lambda found: not found.name.endswith(".log")))

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
@@ -104,11 +104,12 @@ class Project:
         """The files below a folder that `reach` covers, the nearest first, including those in `left_out`."""
         own_folders = {str(path.resolve()) for path in (Path(tempfile.gettempdir()), contents.cache_folder())}
 
-        def among(parent: str, names: set[str]) -> Callable[[Entry], bool]:
+        def skipped(parent: str, names: set[str]) -> Container[str]:
             # What a folder is shows in its listing, which matters where hundreds of runs lie in the project.
             apart = names & _TOOLING_ENTRIES or (reach == Reach.DATA and names >= _MODEL_ENTRIES)
-            skipped = names if apart and parent != str(folder) else _RUN_ENTRIES if _is_run(parent, names) else ()
-            return lambda entry: entry.name not in skipped and wanted(entry)
+            if apart and parent != str(folder):
+                return names
+            return _RUN_ENTRIES if _is_run(parent, names) else ()
 
         def wanted(entry: Entry) -> bool:
             if entry.is_dir():
@@ -118,7 +119,7 @@ class Project:
                 return reach != Reach.DATA
             return reach == Reach.ALL or not _PROSE.fullmatch(entry.name)
 
-        return contents.walk(folder, among)
+        return contents.walk(folder, wanted, skipped)
 
 
 def is_system(path: str) -> bool:

@@ -13,13 +13,11 @@ import msgspec
 import numpy as np
 
 from harness import atomic
+from harness.cache.contents import COARSE_SECONDS
 from harness.cache.provenance import Provenance
 from harness.results.store.job_folder import JOBS, JobFolder
 from harness.scoring.metric import Truth
 from harness.worker.protocol import JobStatus
-
-#: A file system may round its times down by this much.
-_COARSE_SECONDS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +57,7 @@ class Store:
 
     def own(self, key: str) -> list[Record]:
         """This run's attempts with this key, but for damaged ones."""
-        found = (self._first_whole([job]) for job in self._by_key.get(key, ()) if job[0] is self._run)
+        found = (self._first_whole([job]) for job in self._by_key.get(key, ()) if job[0] == self._run)
         return list(filter(None, found))
 
     def borrowable(self, key: str, known: Iterable[Record], since: float, most: int | None) -> list[Record]:
@@ -70,7 +68,7 @@ class Store:
         copies, own = defaultdict(list), {record.id for record in known}
         for run, name in self._by_key.get(key, ()):
             # A folder is written after its job ends, and its time is much quicker to read than its record.
-            if name not in own and (not since or _written((run, name)) >= since - _COARSE_SECONDS):
+            if name not in own and (not since or _written((run, name)) >= since - COARSE_SECONDS):
                 copies[name].append((run, name))
         latest = sorted(copies.values(), key=lambda jobs: -_written(jobs[0]))[:most]
         return [one for one in map(self._first_whole, latest) if one and not one.report.disturbed]

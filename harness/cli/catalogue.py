@@ -28,7 +28,7 @@ def show() -> None:
 
 
 def _adapters(names: list[str], allocation: resources.Allocation) -> list[tuple[str, str, str | None]]:
-    with Slot(allocation) as slot:
+    with Slot(allocation, timed=False) as slot:
         return [_adapter(name, slot) for name in names]
 
 

@@ -90,8 +90,10 @@ def _adapter_of(value: Any) -> Any:
     kind = value if inspect.isclass(value) else type(value)
     if issubclass(kind, Adapter):
         check_methods(kind)
+        if value is not kind:
+            return value
         try:
-            inspect.signature(kind).bind() if value is kind else None
+            inspect.signature(kind).bind()
         except TypeError as error:
             raise UserError(f"{kind.__name__}() is {error}. Give an instance.") from None
         return value

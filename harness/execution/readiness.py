@@ -37,11 +37,10 @@ def _has_all_that_it_declares(adapter: AdapterSpec) -> bool:
 
 def _imports_as_installed(package: str, environment: Environment) -> bool:
     """Whether importing a package would load its installed copy, and not a source folder, which may be in any state."""
-    providers = environment.providers.items()
-    names = [name for name, own in providers if any(one.startswith(f"{package}==") for one in own)]
+    names = environment.modules_of(package)
     try:
         # A package's list of its modules often has some that do not exist.
-        found = list(filter(None, map(find_spec, filter(str.isidentifier, names))))
+        found = list(filter(None, map(find_spec, names)))
     except (ImportError, ValueError):
         return False
     return bool(found) == bool(names) and all(spec.origin is None or "-packages/" in spec.origin for spec in found)

@@ -160,7 +160,7 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
             # No further job could run either.
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), tempfile.gettempdir())
         if outcome.report.others_cpu > _BUSY_SHARE and outcome.report.seconds.get("fit", 0) > 1:
-            self._release_cores()
+            self.release_cores()
             self.claim_cores()
         return outcome
 
@@ -174,15 +174,15 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
         self.allocation = dataclasses.replace(self.allocation, cores=tuple(self._core_locks) or self.allocation.cores)
         return bool(self._core_locks)
 
-    def rest(self) -> None:
-        """Leaves the cores to others until `wake`."""
-        self._release_cores()
+    def release_cores(self) -> None:
+        """Leaves the claimed cores to other runs."""
+        while self._core_locks:
+            self._core_locks.popitem()[1].close()
 
-    def wake(self) -> None:
-        """Ends the wardens that have died, or that would now be started otherwise, and claims cores again."""
+    def drop_outdated_wardens(self) -> None:
+        """Ends the wardens that have died, or that would now be started with other variables or in another folder."""
         for kind in [kind for kind, warden in self._wardens.items() if not warden.is_as_new(kind, self.allocation)]:
             self._drop(kind)
-        self.claim_cores()
 
     def stop(self) -> None:
         """Ends the running job. May be called from another thread."""
@@ -195,11 +195,7 @@ class Slot(contextlib.AbstractContextManager["Slot"]):
         self.stop()
         while self._wardens:
             self._wardens.popitem()[1].close()
-        self._release_cores()
-
-    def _release_cores(self) -> None:
-        while self._core_locks:
-            self._core_locks.popitem()[1].close()
+        self.release_cores()
 
     def _warden(self, kind: WardenKind) -> WardenProcess:
         with self._lock:

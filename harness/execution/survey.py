@@ -28,7 +28,7 @@ _BOOKKEEPING = {
 }
 #: The strings in a larger collection are data, and name nothing.
 _MOST_NAMES = 1000
-#: So is a longer string.
+#: A longer string is data, and names nothing.
 _LONGEST_TEXT = 1000
 
 

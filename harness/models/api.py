@@ -11,7 +11,7 @@ from harness.errors import UserError
 from harness.execution import head_start
 from harness.execution.scratch import Scratch
 from harness.execution.slot import Limits
-from harness.models import belongings, folder, jobs, resting, scores, summary
+from harness.models import dependencies, folder, jobs, resting, scores, summary
 from harness.models.options import for_fitting, for_saved_model
 from harness.models.output import Predicted
 from harness.models.training import Training
@@ -76,11 +76,11 @@ class Model:
         try:
             interpreter = jobs.interpreter_of(adapter)
         except UserError as error:
-            differences = belongings.differences(card.versions, Interpreter.current().environment(), packages)
+            differences = dependencies.differences(card.versions, Interpreter.current().environment(), packages)
             raise UserError(f"{error}\n{differences}".rstrip()) from None
         with resting.slot_for(settings, adapter, interpreter) as slot:
             new, limits = self.outline.read(rows, reading), Limits.of(max(card.budget, 240), settings.grace)
-            differences = belongings.differences(card.versions, interpreter.environment(), packages)
+            differences = dependencies.differences(card.versions, interpreter.environment(), packages)
             try:
                 values, _ = jobs.load(
                     slot, adapter, limits, self.outline, card.seed, self.folder, jobs.predictions_of(new.X)

@@ -1,6 +1,5 @@
 """The options of `fit` and `predict`. Light enough for `--help` to import."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -8,10 +7,9 @@ from typing import Annotated, Any
 from harness import options
 from harness.errors import UserError, unknown
 from harness.execution.options import JobOptions
-from harness.options import Option, switch
+from harness.options import Option, seconds, switch
 from harness.tables.options import TableOptions
 
-_SECONDS = float, lambda seconds: 0 < seconds < math.inf, "one number of seconds above 0"
 _PROBABILITY = float, lambda value: 0 <= value <= 1, "a probability from 0 to 1"
 _SHARE = float, lambda share: 0 <= share < 1, "a share from 0 to below 1"
 _HOLDOUT = "of the rows, for a trial fit's scores, threshold and importance; 0 makes no trial fit (0.2)"
@@ -21,7 +19,7 @@ _SETTLED = ("budget", "seed", "holdout", "no_refit", "task", "positive", "time",
 
 @dataclass(frozen=True)
 class PredictOptions(JobOptions):
-    budget: Annotated[float, Option("SECONDS", "wall time per fit (240)", *_SECONDS)] = 240.0
+    budget: Annotated[float, seconds("wall time per fit (240)")] = 240.0
     threshold: Annotated[
         float | None,
         Option("P", "call a row positive from this probability on (the best by --metric, if any)", *_PROBABILITY),

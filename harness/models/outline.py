@@ -11,6 +11,7 @@ import pandas as pd
 
 from harness import options, plugins
 from harness.data import new_rows, sources
+from harness.data.definitions import Definition
 from harness.data.features import Features
 from harness.data.new_rows import NewRows
 from harness.data.sources.defined import Defined
@@ -29,7 +30,7 @@ _LASTING = ("target", "group", "rank_within", "weight", "drop", "encoding", "dat
 
 @dataclass(frozen=True)
 class Outline:
-    """Saved models store this, so a new field needs a default."""
+    """A task without its rows. Saved models store this, so a new field needs a default."""
 
     classes: tuple[str, ...]
     #: The best prediction without features: the training rows' class shares, or their average.
@@ -83,9 +84,10 @@ class Outline:
             raise UserError(f"--threshold needs two classes, and {self.features.name} has {count}.")
 
     def submission_writer(self) -> Callable[[pd.DataFrame], str]:
-        if not self.definition or not plugins.defines(Path(self.definition), "submission"):
+        """The dataset's own way to write the table of `predict` for its contest."""
+        if not self.definition or not (definition := Definition(Path(self.definition))).defines("submission"):
             raise UserError(f"{self.features.name} has no contest format. Leave out --submission.")
-        return sources.resolve(self.definition).submission_writer()
+        return lambda table: definition.call("submission", table=table)
 
     def _read(self, rows: str | Path | pd.DataFrame, given: TableOptions) -> NewRows:
         settled = self.with_training(given)

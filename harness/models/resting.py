@@ -15,12 +15,13 @@ from harness.execution.options import JobOptions
 from harness.execution.slot import Slot
 from harness.models import jobs
 
+#: How long a slot is kept.
 _SECONDS = 60
 
 
 class _Resting(NamedTuple):
     slot: Slot
-    #: What the slot was opened with.
+    #: The allocation, the Python and the packages that the slot was opened with.
     terms: object
     timer: threading.Timer
 
@@ -42,14 +43,16 @@ def slot_for(options: JobOptions, adapter: AdapterSpec, interpreter: Interpreter
         if last := _take():
             stack.enter_context(last.slot)
         if last and last.terms == terms():
-            (slot := last.slot).wake()
+            slot = last.slot
+            slot.drop_outdated_wardens()
+            slot.claim_cores()
         else:
             stack.close()
             stack.enter_context(slot)
         slot.warm(adapter, interpreter)
         kept = _Resting(slot, terms(), threading.Timer(_SECONDS, close))
         yield slot
-        slot.rest()
+        slot.release_cores()
         close()
         kept.timer.daemon = True
         kept.timer.start()

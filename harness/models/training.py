@@ -20,7 +20,7 @@ from harness.errors import UserError
 from harness.execution import adapters
 from harness.execution.runtime import AdapterRuntime, without_secrets
 from harness.execution.slot import Limits, Outcome, Slot
-from harness.models import belongings, folder, jobs, options, scores, trial
+from harness.models import dependencies, folder, jobs, options, scores, trial
 from harness.models.jobs import SAVING_REMEDY, JobFailed, Questions
 from harness.models.options import FitOptions
 from harness.models.outline import Outline, training_rows
@@ -56,8 +56,6 @@ class Training:
         if dataset is None:
             raise UserError("Name the dataset to fit on.")
         spec, source = adapters.resolve_one(adapter), sources.resolve(dataset)
-        if len(source.members()) != 1:
-            raise UserError(f"{dataset} is a suite, and a model is fitted on one dataset. Name one of its members.")
         task = source.for_prediction(reading)
         outline = Outline.of(task, source, reading)
         outline.check_threshold(settings.threshold)
@@ -98,7 +96,7 @@ class Training:
                 warnings += _shifted(tried, before) if tried else []
             first_place.rename(model)
             interpreter = jobs.interpreter_of(self.adapter)
-            if copied := belongings.take_along(model, self.adapter, outcome, interpreter):
+            if copied := dependencies.copy_into(model, self.adapter, outcome, interpreter):
                 notes.append(f"Copied into the model, as the adapter read them: {quoted(copied, 10)}.")
             warnings += [*self._doubts(outcome), *self._check(slot, needs, model, X, before)]
         card = ModelCard(
@@ -118,7 +116,7 @@ class Training:
             description=without_secrets(self.adapter, outcome).report.description,
             notes=(*task.notes, *notes),
             warnings=(*task.warnings, *warnings),
-            versions=belongings.versions(outcome, interpreter.environment()),
+            versions=dependencies.versions(outcome, interpreter.environment()),
             held_out=tried.held_out if tried else None,
             importance=tried.importance if tried else None,
         )
@@ -206,7 +204,7 @@ class Training:
                 f"It may draw unseeded random numbers, or keep its model outside the instance. {SAVING_REMEDY}"
             )
         warnings = [f"A row's prediction by {name} depends on the other rows."] * (not _agree(apart, after[some]))
-        if outside := belongings.left_outside(model, outcome, jobs.interpreter_of(self.adapter)):
+        if outside := dependencies.read_outside(model, outcome, jobs.interpreter_of(self.adapter)):
             warnings.append(f"The model reads files outside its folder, and needs them there: {quoted(outside)}.")
         return warnings
 

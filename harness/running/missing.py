@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import plugins
-from harness.cache.environment import Checkout, Interpreter
+from harness.cache.environment import Checkout, Interpreter, python_path
 from harness.data.download import data_folder
 from harness.errors import CannotTell
 from harness.execution import adapters
@@ -26,7 +26,7 @@ from harness.text import notice
 
 
 @dataclass(frozen=True, eq=False)
-class _Model:
+class _Template:
     """The run whose options and data a missing one gets, and the tree that has that data."""
 
     run: StoredRun
@@ -40,14 +40,14 @@ def complete_pair(a: Side, b: Side) -> tuple[StoredRun, StoredRun]:
         after = b.load(after_folder)
     elif b.tree:
         if a.tree is None and before_folder:
-            model = _Model(a.load(before_folder), None)
+            template = _Template(a.load(before_folder), None)
         elif found := _latest_made() if b.tree.is_working else after_folder or _latest_made():
-            model = _Model(StoredRun.load(found), b.tree)
+            template = _Template(StoredRun.load(found), b.tree)
         else:
             raise CannotTell(
                 "There is no run under results/ here to take the options from. Make one, or name its folder."
             )
-        after = _make(b, model)
+        after = _make(b, template)
 
     candidates = [a.load(folder) for folder in a.runs]
     # The same command once gave more datasets, as before a download failed. A new baseline would hide their loss.
@@ -57,7 +57,7 @@ def complete_pair(a: Side, b: Side) -> tuple[StoredRun, StoredRun]:
     for before in candidates:
         if a.tree is None or (_is_made_of(a.tree, before) and _is_like(before, after)):
             return before, after
-    before = _make(a, _Model(after, b.tree))
+    before = _make(a, _Template(after, b.tree))
     results.mark_used(after.folder)
     return before, after
 
@@ -88,24 +88,24 @@ def _is_like(run: StoredRun, other: StoredRun) -> bool:
     return facts(run) == facts(other) and run.meta.settings.repeats >= other.meta.settings.repeats
 
 
-def _make(side: Side, model: _Model) -> StoredRun:
+def _make(side: Side, template: _Template) -> StoredRun:
     assert side.tree
-    invocation = Invocation.of(model.run)
-    notice(f"Making the run of {side}, with the options of {model.run.folder}")
+    invocation = Invocation.of(template.run)
+    notice(f"Making the run of {side}, with the options of {template.run.folder}")
     here = side.tree.root / invocation.folder
     if side.tree.is_working:
         return _run(side, invocation.options, here, here, Overrides().as_environment())
     with worktree.checked_out(side.tree) as root:
         original, there = side.tree.root, root / invocation.folder
-        for name in model.run.meta.data:
-            worktree.replace(name, model.tree, original, root)
+        for name in template.run.meta.data:
+            worktree.replace(name, template.tree, original, root)
         # A dataset's definition and a `--config` file are part of a change, so the revision keeps its own.
-        worktree.link(model.run.meta.loaders, original, root)
+        worktree.link(template.run.meta.loaders, original, root)
         _share_results(here / RESULTS, there / RESULTS)
-        overrides = Overrides(str(original), str(root), dict(_requirements(side.tree, model, root)))
+        overrides = Overrides(str(original), str(root), dict(_requirements(side.tree, template, root)))
         options = {name: overrides.moved(value) for name, value in invocation.options.items()}
         if "adapters" in options:
-            renamed = {root / new: root / old for new, old in _renames(side.tree, model.tree).items()}
+            renamed = {root / new: root / old for new, old in _renames(side.tree, template.tree).items()}
             specs = (_in_revision(spec, here, there, renamed) for spec in plugins.split_specs(options["adapters"]))
             present = list(filter(None, specs))
             if not present:
@@ -174,27 +174,25 @@ def _in_revision(spec: str, here: Path, there: Path, renamed: Mapping[Path, Path
     return None if any((here / file).is_file() for file in files) else spec
 
 
-def _requirements(tree: GitState, model: _Model, root: Path) -> Iterator[tuple[str, list[str]]]:
+def _requirements(tree: GitState, template: _Template, root: Path) -> Iterator[tuple[str, list[str]]]:
     """For each adapter, the packages of its own that the revision pins otherwise, or must build from its own files."""
-    other = model.tree or GitState.working()
+    other = template.tree or GitState.working()
     assert other
     wanted = {name: f"{name}=={version}" for name, version in pins.differing(tree, other).items()}
     for package, checkout in Interpreter.current().checkouts().items():
         name = tree.name(checkout.folder)
         if name and _needs_building(package, checkout):
             wanted[package] = f"{package} @ {(root / name).as_uri()}"
-    for adapter in model.run.meta.adapters:
-        used = model.run.versions(model.run.jobs_of(adapter))
+    for adapter in template.run.meta.adapters:
+        used = template.run.versions(template.run.jobs_of(adapter))
         if lines := [line for package, line in wanted.items() if package in used]:
             yield adapter, lines
 
 
 def _needs_building(package: str, checkout: Checkout) -> bool:
     """Whether a package must be built from a revision's files. A plain editable one can be imported as it is."""
-    providers = Interpreter.current().environment().providers
-    modules = [name for name, each in providers.items() if any(one.startswith(f"{package}==") for one in each)]
     places = [checkout.folder, checkout.folder / "src"]
-    own = (name for name in modules if name.isidentifier() and not name.startswith("_"))
+    own = (name for name in Interpreter.current().environment().modules_of(package) if not name.startswith("_"))
     plain = all(any((place / name).is_dir() or (place / f"{name}.py").is_file() for place in places) for name in own)
     compiled = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", "*.so", ":!*-packages/*"]
     return not checkout.editable or not plain or bool(revisions.paths("-C", checkout.folder, *compiled))
@@ -203,11 +201,10 @@ def _needs_building(package: str, checkout: Checkout) -> bool:
 def _search_path(overrides: Overrides) -> str:
     """PYTHONPATH for the checkout. An editable package of the repository would still be the user's working copy."""
     current = Interpreter.current()
-    inherited = [str(Path(one).resolve()) for one in os.environ.get("PYTHONPATH", "").split(os.pathsep) if one]
     built = [one.folder for name, one in current.checkouts().items() if one.editable and _needs_building(name, one)]
     editable = [
         str(folder)
         for folder in current.source_folders()
         if folder.is_relative_to(overrides.original) and not any(map(folder.is_relative_to, built))
     ]
-    return os.pathsep.join(dict.fromkeys(map(overrides.moved, [*inherited, *editable])))
+    return os.pathsep.join(dict.fromkeys(map(overrides.moved, [*python_path(), *editable])))

@@ -32,9 +32,10 @@ from harness.worker.protocol import JobStatus
 #: A job that is lost with this many workers is not tried again by the same command.
 _LOSSES = 3
 _MOST_LANES = 4096
-#: Before a job that is likely to take under the first of these seconds, the tables may be as old as the second. They
-#: are written while a job runs only once they are as old as the third.
-_QUICK, _SAVE_BETWEEN, _SAVE_ANYWAY = 1, 3, 5
+#: A job that takes under so many seconds is quick.
+_QUICK = 1
+#: The age in seconds from which the tables are rewritten before a quick job, and while any job runs.
+_SAVE_BEFORE_QUICK, _SAVE_DURING = 3, 5
 
 
 class Runner:
@@ -47,8 +48,8 @@ class Runner:
         self._rows = {adapter: reuse.RowState(adapter) for adapter in partition.obstacles}
         #: What changed under each adapter while the run went on.
         self._changed: dict[AdapterSpec, str] = {}
-        #: The rows whose last job was quick.
-        self._quick: set[tuple[str, str, float]] = set()
+        #: Whether each row's last job was quick.
+        self._was_quick: dict[tuple[str, str, float], bool] = {}
         self._losses: Counter[Job] = Counter()
         datasets = writer.run().meta.datasets
         self._row_folders = {name: RowFolder.of(writer.folder, name, info) for name, info in datasets.items()}
@@ -89,14 +90,14 @@ class Runner:
                     for lane in self._host.lanes():
                         if lane not in working.values() and (job := scheduler.take(partial(self._suits, lane))):
                             # Now, and not on the job's cores during its fit.
-                            self._writer.save(after=_SAVE_BETWEEN if job.row in self._quick else 0)
+                            self._writer.save(after=_SAVE_BEFORE_QUICK if self._was_quick.get(job.row) else 0)
                             working[threads.submit(self._run_one, job, lane, shown)] = lane
                     if not working:
                         time.sleep(1)
                     for ended in wait(working, timeout=0.5, return_when=FIRST_COMPLETED).done:
                         del working[ended]
                         ended.result()
-                    self._writer.save(after=_SAVE_ANYWAY)
+                    self._writer.save(after=_SAVE_DURING)
                     if not working and not scheduler.has_jobs():
                         scheduler.add(self._recheck())
             finally:
@@ -129,14 +130,14 @@ class Runner:
             self._scheduler.put_back(job)
             return
         with self._lock:
-            if self._found_what_its_row_did(job, outcome):
+            if self._saw_same_inputs(job, outcome):
                 record = self._record(job, outcome)
                 if record.id != NO_JOB:
                     self._keep_rows(job.repeat, task, split)
                     self._store.add(record, outcome.predictions, *grading.truth_and_blocks(task, split), outcome.log)
                     self._note(job, record)
                 row = self._writer.add(job, record)
-                (self._quick.add if sum(record.report.seconds.values()) < _QUICK else self._quick.discard)(job.row)
+                self._was_quick[job.row] = sum(record.report.seconds.values()) < _QUICK
                 shown.finished(job, row, record.report, again=self._scheduler.record(job, row))
 
     def _keep_rows(self, repeat: Repeat, task: Task, split: Split) -> None:
@@ -151,7 +152,7 @@ class Runner:
     def _has_split(self, repeat: Repeat) -> bool:
         return self._row_folders[repeat.dataset].tested(repeat.number) is not None
 
-    def _found_what_its_row_did(self, job: Job, outcome: Outcome) -> bool:
+    def _saw_same_inputs(self, job: Job, outcome: Outcome) -> bool:
         """Whether the job saw the same files and packages as its adapter's earlier ones. If not, the adapter stops."""
         if not outcome.provenance:
             return True

@@ -21,5 +21,5 @@ if __name__ == "__main__":
 
     from harness.worker.warden import serve
 
-    scratch, kind, early, *cores = sys.argv[1:]
-    serve(Path(scratch), list(map(int, cores)), kind == "learners", int(early))
+    scratch, kind, started_early, *cores = sys.argv[1:]
+    serve(Path(scratch), list(map(int, cores)), kind == "learners", int(started_early))

@@ -21,7 +21,7 @@ PACKED_CODE = "<dynamic-code>"
 
 @dataclass(frozen=True)
 class Packed:
-    #: An `Adapter` class or instance or, for an estimator, what makes its adapter from a `Original`.
+    #: An `Adapter` class or instance or, for an estimator, what makes its adapter from an `Original`.
     adapter: type[Adapter] | Adapter | Callable[[Original | None], Adapter]
     #: The settings of `sklearn.set_config`.
     config: Mapping[str, Any]

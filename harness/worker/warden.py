@@ -33,8 +33,11 @@ _FOR_EVERY_JOB = ("harness.worker.phases", "pyarrow.feather", "pyarrow.pandas_co
 _FOR_LEARNERS = ("sklearn.ensemble", "sklearn.linear_model")
 
 
-def serve(scratch: Path, cores: list[int], for_learners: bool, early: int) -> NoReturn:
-    """`early` is its start in nanoseconds if that was before the harness noted the packages' state, and else 0."""
+def serve(scratch: Path, cores: list[int], for_learners: bool, started_early: int) -> NoReturn:
+    """Runs the jobs that are asked for, until standard input closes.
+
+    `started_early` is 0, or the warden's start in nanoseconds if that was before the harness noted the packages' state.
+    """
     replies = os.dup(1)
     os.dup2(2, 1)
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
@@ -51,8 +54,8 @@ def serve(scratch: Path, cores: list[int], for_learners: bool, early: int) -> No
     gc.enable()
 
     with contextlib.suppress(Abandoned, BrokenPipeError, SystemExit):
-        if early:
-            _restart_if_outdated(early, replies)
+        if started_early:
+            _restart_if_outdated(started_early, replies)
         for line in sys.stdin:
             _run(JobRequest(**json.loads(line)), scratch, tracer, replies)
     shutil.rmtree(scratch, ignore_errors=True)

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from importlib import metadata
 from pathlib import Path
 
@@ -20,7 +20,7 @@ _HARNESS, _PYTHON, _JAVA = "automl-harness", "Python", "Java"
 _MOST_NAMED = 10
 
 
-def take_along(model: Path, adapter: AdapterSpec, outcome: Outcome, interpreter: Interpreter) -> list[str]:
+def copy_into(model: Path, adapter: AdapterSpec, outcome: Outcome, interpreter: Interpreter) -> list[str]:
     """Copies the modules that the job listed, and the files that it read beside them. Returns those files' names.
 
     The user's files keep their places relative to each other, so that paths from `__file__` still lead somewhere.
@@ -59,7 +59,7 @@ def take_along(model: Path, adapter: AdapterSpec, outcome: Outcome, interpreter:
     return sorted(str(file.relative_to(top)) for file in data & files)
 
 
-def left_outside(model: Path, outcome: Outcome, interpreter: Interpreter) -> list[Path]:
+def read_outside(model: Path, outcome: Outcome, interpreter: Interpreter) -> list[Path]:
     """The user's files outside its folder that a loaded model read."""
     packages = [*interpreter.source_folders(), model]
     return sorted(
@@ -74,23 +74,24 @@ def versions(outcome: Outcome, environment: Environment) -> dict[str, str]:
     modules = {access.name for access in outcome.trace if access.kind == "module"}
     packages = {one.partition("==")[0] for module in modules for one in environment.providers.get(module, ())}
     used = [_HARNESS, _PYTHON, *[_JAVA] * ("java" in outcome.report.programs), *sorted(packages)]
-    present = _present(environment)
-    return {name: present[name] for name in used if name in present}
+    return _installed(used, environment)
 
 
 def differences(then: Mapping[str, str], environment: Environment, first: Iterable[str] = ()) -> str:
     """A sentence that names each version which is missing or different now, or "". Those named `first` come first."""
-    now, leading = _present(environment), {*first, _PYTHON, "scikit-learn"}
+    now, leading = _installed(then, environment), {*first, _PYTHON, "scikit-learn"}
     changed = sorted((name for name in then if now.get(name) != then[name]), key=lambda name: name not in leading)
     named = [f"{name} {then[name]} ({f'here {now[name]}' if name in now else 'missing here'})" for name in changed]
     more = f" and {len(named) - _MOST_NAMED} more, which its README.txt lists" * (len(named) > _MOST_NAMED)
     return f"The model was fitted with {', '.join(named[:_MOST_NAMED])}{more}." if named else ""
 
 
-def _present(environment: Environment) -> dict[str, str]:
-    java = {_JAVA: environment.java.split('"')[1]} if environment.java else {}
+def _installed(names: Collection[str], environment: Environment) -> dict[str, str]:
+    """The versions that these have here, without those that are missing. Java is started only if it is named."""
+    java = {_JAVA: environment.java.split('"')[1]} if _JAVA in names and environment.java else {}
     own = {one.name: one.version for one in metadata.distributions(name=_HARNESS)}
-    return environment.versions | own | java | {_PYTHON: environment.python}
+    present = environment.versions | own | java | {_PYTHON: environment.python}
+    return {name: present[name] for name in names if name in present}
 
 
 def _files_read(outcome: Outcome, interpreter: Interpreter) -> Iterator[Path]:
