@@ -57,11 +57,6 @@ class Job:
         return fingerprint(self.repeat.dataset, self.adapter.name, self.limits.budget, self.terms)
 
     @property
-    def row(self) -> tuple[str, str, float]:
-        """What it has in common with its other repeats."""
-        return self.repeat.dataset, self.adapter.name, self.limits.budget
-
-    @property
     def label(self) -> str:
         """The readable start of the name of the job's folder."""
         return re.sub(r"[^A-Za-z0-9.]+", "_", str(self))[-80:].lstrip("._")
@@ -72,7 +67,8 @@ class Job:
 
         They are those of its row. For a user's adapter they are all of its jobs: what went unseen touches each.
         """
-        return fingerprint(self.adapter.location, self.adapter.source, self.row if self.adapter.shipped else ())
+        row = (self.repeat.dataset, self.adapter.name, self.limits.budget) if self.adapter.shipped else ()
+        return fingerprint(self.adapter.location, self.adapter.source, row)
 
 
 def repeats(tasks: TaskShelf, meta: RunInfo, settings: Settings, earlier: Mapping[str, int]) -> Iterator[Repeat]:

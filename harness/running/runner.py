@@ -32,10 +32,6 @@ from harness.worker.protocol import JobStatus
 #: A job that is lost with this many workers is not tried again by the same command.
 _LOSSES = 3
 _MOST_LANES = 4096
-#: A job that takes under so many seconds is quick.
-_QUICK = 1
-#: The age in seconds from which the tables are rewritten before a quick job, and while any job runs.
-_SAVE_BEFORE_QUICK, _SAVE_DURING = 3, 5
 
 
 class Runner:
@@ -48,8 +44,8 @@ class Runner:
         self._rows = {adapter: reuse.RowState(adapter) for adapter in partition.obstacles}
         #: What changed under each adapter while the run went on.
         self._changed: dict[AdapterSpec, str] = {}
-        #: Whether each row's last job was quick.
-        self._was_quick: dict[tuple[str, str, float], bool] = {}
+        #: The seconds that each adapter's last job took.
+        self._last_seconds: dict[AdapterSpec, float] = {}
         self._losses: Counter[Job] = Counter()
         datasets = writer.run().meta.datasets
         self._row_folders = {name: RowFolder.of(writer.folder, name, info) for name, info in datasets.items()}
@@ -89,15 +85,16 @@ class Runner:
                 while working or scheduler.has_jobs():
                     for lane in self._host.lanes():
                         if lane not in working.values() and (job := scheduler.take(partial(self._suits, lane))):
-                            # Now, and not on the job's cores during its fit.
-                            self._writer.save(after=_SAVE_BEFORE_QUICK if self._was_quick.get(job.row) else 0)
+                            self._writer.save_if_due(within=self._last_seconds.get(job.adapter, job.limits.budget))
                             working[threads.submit(self._run_one, job, lane, shown)] = lane
                     if not working:
+                        self._writer.save()
                         time.sleep(1)
                     for ended in wait(working, timeout=0.5, return_when=FIRST_COMPLETED).done:
                         del working[ended]
                         ended.result()
-                    self._writer.save(after=_SAVE_DURING)
+                        # The tables are written only while a lane is free, and so take no time from a fit.
+                        self._writer.save_if_due()
                     if not working and not scheduler.has_jobs():
                         scheduler.add(self._recheck())
             finally:
@@ -137,7 +134,7 @@ class Runner:
                     self._store.add(record, outcome.predictions, *grading.truth_and_blocks(task, split), outcome.log)
                     self._note(job, record)
                 row = self._writer.add(job, record)
-                self._was_quick[job.row] = sum(record.report.seconds.values()) < _QUICK
+                self._last_seconds[job.adapter] = sum(record.report.seconds.values())
                 shown.finished(job, row, record.report, again=self._scheduler.record(job, row))
 
     def _keep_rows(self, repeat: Repeat, task: Task, split: Split) -> None:

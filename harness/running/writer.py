@@ -25,6 +25,9 @@ from harness.running.suite import Suite
 from harness.running.usage import Usage
 from harness.scoring.metric import Scores
 
+#: The tables are due so many seconds after they were last written, or later if writing them is slow.
+_SAVE_SECONDS = 3
+
 
 def describe(settings: Settings, suite: Suite, usage: Usage) -> RunInfo:
     """Builds a run's `run.json` as it is before any split or job."""
@@ -132,11 +135,16 @@ class RunWriter:
             meta = msgspec.structs.replace(self._meta, used=used, provenance=provenance, stops=stops)
             return Run(self.folder, meta, sorted(self._rows.values(), key=lambda row: row.key))
 
-    def save(self, after: float | None = None) -> None:
-        """Writes the tables. With `after`, only once they are so many seconds old, and in a tenth of the time."""
+    def save_if_due(self, within: float = 0) -> None:
+        """Writes the tables if they are due now or `within` so many seconds. Writing gets a tenth of the time."""
+        if time.monotonic() + within >= self._saved + max(_SAVE_SECONDS, 9 * self._saving):
+            self.save()
+
+    def save(self) -> None:
+        """Writes the tables, if they have changed."""
         with self._lock:
             began = time.monotonic()
-            if self._unsaved and (after is None or began >= self._saved + max(after, 9 * self._saving)):
+            if self._unsaved:
                 (run := self.run()).save()
                 atomic.write(self.folder / "leaderboard.md", run.leaderboard(dataset="all" if run.finished else None))
                 self._unsaved, self._saved = False, time.monotonic()
