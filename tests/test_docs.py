@@ -97,7 +97,7 @@ def openml(monkeypatch):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem)
 def test_a_page_can_be_followed_from_top_to_bottom(page, clone, main, request):
-    if any("amlb" in text for _, _, text in blocks(page)):
+    if any("amlb:" in text for _, _, text in blocks(page)):
         request.getfixturevalue("openml")
     # The adapters' own tests run the published recipes.
     with Reader(main, plan_only=page.stem == "published") as reader:

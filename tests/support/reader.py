@@ -30,7 +30,7 @@ def blocks(page):
 
 def workflow_commands():
     """The harness's commands in the manual's CI workflow, for a pull request against `main`."""
-    ((_, _, text),) = blocks(ROOT / "docs/ci.md")
+    ((_, _, text),) = blocks(ROOT / "docs/comparing.md")
     return [
         shlex.split(line)
         for line in re.findall(r"- run: python -m harness ([^>\n]+)", text.replace("${{ github.base_ref }}", "main"))
