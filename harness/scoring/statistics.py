@@ -99,21 +99,10 @@ class Estimate:
         least, most = -special.stdtrit(self.freedom, chance) * self.scales[[0, -1]]
         if not most > least * 1.001:
             return float(most)
-        # Newton's method on the logs, within bounds that close in. Importing SciPy's solvers takes a quarter second.
-        low, high = math.log(least / 2), math.log(most * 2)
-        log = math.log(least / self.scales[0] * (self.chances @ self.scales))
-        for _ in range(100):
-            beyond = self.chance_beyond(distance := math.exp(log))
-            step = math.log(beyond / chance) * beyond / (distance * self._density(distance))
-            if abs(step) < 1e-7:
-                break
-            low, high = (log, high) if step > 0 else (low, log)
-            log = log + step if low < log + step < high else (low + high) / 2
-        return math.exp(log + step)
+        from scipy import optimize  # It takes a quarter of a second, which a run can spare its start.
 
-    def _density(self, distance: float) -> float:
-        heights = (1 + (distance / self.scales) ** 2 / self.freedom) ** (-(self.freedom + 1) / 2) / self.scales
-        return float(self.chances @ heights / math.sqrt(self.freedom) / special.beta(0.5, self.freedom / 2))
+        bounds = np.log([least / 2, most * 2])
+        return math.exp(optimize.brentq(lambda log: self.chance_beyond(math.exp(log)) - chance, *bounds))
 
     def reach_with(self, repeats: int, reach: float, chance: float) -> float:
         """About what the `reach` for this chance would shrink to with so many repeats."""

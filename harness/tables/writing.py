@@ -3,13 +3,10 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-import msgspec
-import numpy as np
 import pandas as pd
 
 from harness.errors import UserError
@@ -27,7 +24,7 @@ _CELLS = 200_000
 
 def to_csv(values: pd.DataFrame, header: bool = True) -> str:
     """The table as CSV, with an apostrophe before text that a spreadsheet would run as a formula. Numbers get none."""
-    return "".join(_texts(values, header, ","))
+    return _delimited(values, header, ",")
 
 
 def unguard(cell: str) -> str:
@@ -79,65 +76,29 @@ def write(frames: Iterable[pd.DataFrame], path: Path | None) -> int:
 def _write_text(frames: Iterable[pd.DataFrame], file: IO[str], separator: str) -> int:
     rows = 0
     for number, frame in enumerate(frames):
-        file.writelines(_texts(frame, number == 0, separator))
+        size = max(1, _CELLS // max(1, frame.shape[1]))
+        for start in range(0, max(1, len(frame)), size):
+            file.write(_delimited(frame.iloc[start : start + size], number == start == 0, separator))
         rows += len(frame)
     return rows
 
 
-def _texts(frame: pd.DataFrame, header: bool, separator: str) -> Iterator[str]:
-    """The CSV in pieces. pandas takes several times as long, and leaves a lone carriage return outside quotes."""
-
-    def joined(rows: Iterable[Iterable[str]]) -> str:
-        # An empty line would be no row.
-        return "".join([(line or '""') + "\n" for line in map(separator.join, rows)])
-
-    if header:
-        yield joined([_cells(frame.columns.to_series(), separator)])
-    size = max(1, _CELLS // max(1, frame.shape[1]))
-    for start in range(0, len(frame), size):
-        columns = [_cells(column, separator) for _, column in frame.iloc[start : start + size].items()]
-        yield joined(zip(*columns, strict=True))
+def _delimited(frame: pd.DataFrame, header: bool, separator: str) -> str:
+    guarded = frame.rename(columns=_guarded)
+    for place, (_, column) in enumerate(frame.items()):
+        if column.dtype.kind in "OU":
+            # Unlike `map`, this keeps whole numbers beside a gap from becoming floats.
+            cells = list(map(_guarded, column.to_numpy(object)))
+            guarded.isetitem(place, pd.Series(cells, frame.index, dtype=object))  # type: ignore[arg-type]
+    # Python quotes a lone carriage return only if lines end with one. Outside quotes, it is taken off again.
+    parts = guarded.to_csv(sep=separator, index=False, header=header, lineterminator="\r\n").split('"')
+    parts[::2] = [part.replace("\r\n", "\n") for part in parts[::2]]
+    return '"'.join(parts)
 
 
-def _cells(column: pd.Series, separator: str) -> list[str]:
-    if not isinstance(column.dtype, pd.ArrowDtype):
-        return _spelt(column, separator)
-    # Arrow finds the distinct values much faster than it hands all of them to Python.
-    codes, distinct = column.factorize()
-    return list(np.array([*_spelt(distinct.to_series(), separator), ""], object)[codes].tolist())
-
-
-def _spelt(column: pd.Series, separator: str) -> list[str]:
-    special = re.compile(f'["\r\n{re.escape(separator)}]')
-
-    def quoted(text: str) -> str:
-        return '"{}"'.format(text.replace('"', '""')) if special.search(text) else text
-
-    @cache
-    def guarded(text: str) -> str:
-        return quoted(f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text)
-
-    if column.dtype == np.float64:
-        cells = _shortest(column.to_numpy())
-    elif column.dtype.kind in "iub":
-        cells = list(map(str, column.astype(object).tolist()))
-    elif column.dtype.kind in "fmM":
-        # Arrow's times would be spelt in another way than NumPy's.
-        cells = (column if column.dtype.kind == "f" else pd.Series(column.to_numpy(object))).astype(str).tolist()
-    else:
-        cells = [guarded(one) if isinstance(one, str) else quoted(str(one)) for one in column.astype(object).tolist()]
-    for place in np.flatnonzero(column.isna()).tolist():
-        cells[place] = ""
-    return cells
-
-
-def _shortest(numbers: np.ndarray) -> list[str]:
-    """Each number's `repr`. JSON spells most of them alike, in a fifth of the time."""
-    values = numbers.tolist()
-    texts = msgspec.json.encode(values).decode()[1:-1].split(",")
-    for place in np.flatnonzero((abs(numbers) < 1e-4) | (abs(numbers) >= 1e16)).tolist():
-        texts[place] = repr(values[place])
-    return texts
+def _guarded(cell: Any) -> Any:
+    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
+    return f"'{cell}" if is_formula else cell
 
 
 def _write_parquet(frames: Iterable[pd.DataFrame], path: Path) -> int:

@@ -11,7 +11,6 @@ from scipy import special
 
 from harness.results.analysis import evidence
 from harness.results.analysis.evidence import known_mean
-from harness.results.analysis.rank_tests import nemenyi
 from harness.results.analysis.standings import UNEQUAL, Board, Standing
 from harness.results.store.schema import Status
 from harness.scoring.statistics import ALPHA, behind_level
@@ -155,7 +154,7 @@ def _summary(budget: float, boards: list[Board]) -> Summary:
     terms = [tuple(board.terms[name] for board in mixed) for name in names]
     peers = Counter(terms)
     first = min(order, key=lambda place: (scoreless[place], -peers[terms[place]], bool(absent[place])))
-    critical, friedman = nemenyi(each.ranks) if len(boards) >= MANY else (math.nan, math.nan)
+    critical, friedman = _nemenyi(each.ranks) if len(boards) >= MANY else (math.nan, math.nan)
     rows = []
     for place in order:
         shared = [(one, field[place], field[first]) for one, field in zip(boards, fields, strict=True)]
@@ -260,3 +259,16 @@ def _pooled_chance(pairs: list[tuple[Board, Standing, Standing]]) -> float:
         size = min(-special.ndtri(difference.p_value / 2), _CAP) if not math.isnan(difference.p_value) else 0
         scores.append(size * np.sign(board.info.main.direction * difference.mean) if size else 0)
     return float(special.ndtr(sum(scores) / math.sqrt(len(scores)))) if scores else math.nan
+
+
+def _nemenyi(ranks: np.ndarray) -> tuple[float, float]:
+    """The critical difference and Friedman's p-value, for ranks by dataset and adapter."""
+    from scipy import stats  # It takes over half a second, which most commands can do without.
+
+    datasets, adapters = ranks.shape
+    if adapters < 2 or not np.ptp(ranks):
+        return math.nan, math.nan
+    spread = math.sqrt(adapters * (adapters + 1) / 12 / datasets)
+    # SciPy's test takes three or more. For two, it would be the same test as the critical difference.
+    friedman = stats.friedmanchisquare(*ranks.T).pvalue if adapters > 2 else 0.0
+    return float(stats.studentized_range.ppf(1 - ALPHA, adapters, np.inf) * spread), float(friedman)

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from harness import atomic
-from harness.results.store.arrays import mapped
 from harness.scoring.metric import Truth
 
 JOBS = "jobs"
@@ -81,16 +80,14 @@ class JobFolder:
 
     def predicted(self) -> tuple[np.ndarray, np.ndarray] | None:
         """The test rows' labels and their predictions, which are read from disk only when they are used."""
-        with contextlib.suppress(OSError, ValueError):
-            y, predictions = (mapped(f"{self.path}/{name}.npy") for name in ("labels", "predictions"))
+        with contextlib.suppress(OSError, ValueError, EOFError):
+            y, predictions = (np.load(self.path / f"{name}.npy", mmap_mode="r") for name in ("labels", "predictions"))
             return (y, predictions) if predictions.shape[:1] == y.shape else None
         return None
 
     def array(self, name: str) -> np.ndarray | None:
         """The split's "constant", "lists", "weights" or "blocks", or None if it has none, as in results format 1."""
-        with contextlib.suppress(FileNotFoundError):
-            return np.array(mapped(f"{self.path}/{name}.npy"))
-        return None
+        return np.load(path) if (path := self.path / f"{name}.npy").exists() else None
 
     def scores(self, scoring: str) -> Any:
         """The scores that were kept under this fingerprint of the scoring code, if any."""

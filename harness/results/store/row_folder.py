@@ -12,7 +12,6 @@ import pyarrow as pa
 
 from harness import atomic
 from harness.fingerprint import fingerprint
-from harness.results.store import arrays
 from harness.results.store.job_folder import JOBS
 from harness.results.store.schema import DatasetInfo
 from harness.tables.columns import spell
@@ -58,8 +57,8 @@ class RowFolder:
 
     def tested(self, repeat: int) -> np.ndarray | None:
         """What `write_split` kept, or None if that is absent or damaged. It is read from disk only when it is used."""
-        with contextlib.suppress(OSError, ValueError):
-            return arrays.mapped(self._split_path(repeat))
+        with contextlib.suppress(OSError, ValueError, EOFError):
+            return np.load(self._split_path(repeat), mmap_mode="r")
         return None
 
     @property

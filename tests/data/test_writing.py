@@ -1,4 +1,4 @@
-"""What is written here for speed gives what the slower libraries give."""
+"""CSV as the harness writes it: pandas' own, but with text that stays text."""
 
 import csv
 import io
@@ -7,11 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from scipy import stats
 
-from harness.results.analysis.rank_tests import nemenyi
-from harness.results.store.arrays import mapped
-from harness.scoring.statistics import Estimate
 from harness.tables import writing
 
 
@@ -54,29 +50,6 @@ def test_no_text_leaves_its_cell_or_becomes_a_formula():
     assert [writing.unguard(cell) for (cell,) in rows] == texts
 
 
-@pytest.mark.parametrize(
-    "array", [np.array(1.5), np.arange(9, dtype=np.int8), np.arange(6.0).reshape(2, 3).T, np.empty((0, 2))]
-)
-def test_an_array_is_read_whole_or_refused(array, tmp_path):
-    np.save(path := tmp_path / "whole.npy", array)
-    np.testing.assert_array_equal(mapped(path), array, strict=True)
-    for length in (0, 5, 60, -1):
-        (cut := tmp_path / f"{length}.npy").write_bytes(path.read_bytes()[:length])
-        with pytest.raises(ValueError, match=r"empty|EOF|smaller"):
-            mapped(cut)
-
-
-@pytest.mark.parametrize("adapters", [3, 10, 200])
-def test_rank_tests_are_those_of_scipy(adapters):
-    ranks = stats.rankdata(np.random.RandomState(0).randint(0, 5, (12, adapters)), axis=1)
-    critical = stats.studentized_range.ppf(0.95, adapters, np.inf) * np.sqrt(adapters * (adapters + 1) / 144)
-    assert nemenyi(ranks) == pytest.approx((critical, stats.friedmanchisquare(*ranks.T).pvalue), rel=1e-9)
-
-
-@pytest.mark.parametrize("freedom", [1, 19, 5000])
-def test_reach_is_exceeded_with_the_chance_asked_for(freedom):
-    random = np.random.RandomState(0)
-    for chance in (0.05, 0.025, 1e-6) * 20:
-        scales = np.sort(10 ** random.uniform(-9, -1, 8))
-        estimate = Estimate(0, 5, scales, random.dirichlet(np.full(8, 0.2)), freedom, float)
-        assert estimate.chance_beyond(estimate.reach(chance)) == pytest.approx(chance, rel=1e-9)
+def test_long_ids_beside_a_gap_and_line_breaks_within_a_cell_stay_whole():
+    frame = pd.DataFrame({"id": [2**62 + 1, None], "text": ['a"\r\nb', "c"]}, dtype=object)
+    assert writing.to_csv(frame) == f'id,text\n{2**62 + 1},"a""\r\nb"\n,c\n'
