@@ -220,6 +220,18 @@ def test_history_follows_git_and_joins_only_what_is_comparable(tmp_path, monkeyp
     assert [list(line.get_xdata()) for line in panel.plots[0].lines if np.ptp(line.get_xdata())] == [[1, 3]]
 
 
+def test_history_loads_only_the_runs_that_it_plots(tmp_path, monkeypatch):
+    monkeypatch.setattr(history, "_SHOWN", 3)
+    monkeypatch.setattr(canvas, "svg", lambda axes: axes)
+    *_, run = [make(tmp_path / name, {"x": 1}, started=name) for name in "abcd"]
+    for name in "ac":
+        (tmp_path / name / "scores.csv").unlink()
+    entries, (passed_over,) = history.read(run, ["<u>"])
+    assert {entry.name: len(entry.boards) for entry in entries} == {"a": 0, "b": 1, "d": 1}
+    assert passed_over.startswith("The history passes over c: scores.csv is damaged")
+    assert "Shown are 2 of 3 runs" in history.panel(run, entries[-1].boards[0], entries, canvas.looks(["x"])).caption
+
+
 def test_in_a_browser(full, tmp_path):
     webdriver = pytest.importorskip("selenium.webdriver")
     chromium, driver = shutil.which("chromium") or shutil.which("chromium-browser"), shutil.which("chromedriver")

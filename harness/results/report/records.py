@@ -70,7 +70,7 @@ def provenance(run: StoredRun, entries: Sequence[Entry]) -> list[Section]:
         [*part, "all adapters" if len(users[part]) == len(adapters) else ", ".join(users[part])]
         for part in sorted(users, key=lambda part: (part[0] not in ("processor", "Python", "Java"), part))
     ]
-    runs = [[one.name, one.run.folder.resolve().name, one.run.meta.started] for one in entries]
+    runs = [[one.name, one.folder.resolve().name, one.meta.started] for one in entries]
     return [
         *(
             replace(_facts(part), title=f"Run {name}")
