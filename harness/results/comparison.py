@@ -107,6 +107,10 @@ def existing_pair(a: Side, b: Side) -> tuple[StoredRun, StoredRun]:
             raise CannotTell(f"Only {after} fits both sides, which differ in {', '.join(changed[:3])}. {_remedy(a, b)}")
         if a.given != b.given:
             _refuse_if_replaced(b.load(after))
+    if a.tree and b.tree and after in a.runs and b.tree.code not in b.runs[after].code:
+        # The run fits only as it used nothing that changed, and so says nothing about the change.
+        for touched in (folder for folder in a.runs if folder not in b.runs):
+            raise CannotTell(f"{touched} used files that differ in {b}, and has not been repeated. {_remedy(a, b)}")
     return a.load(before), b.load(after)
 
 
