@@ -1,7 +1,7 @@
 """A run's test predictions as one table, with the number and the ids of each row."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
@@ -17,7 +17,7 @@ from harness.results.store.schema import DatasetInfo, JobRow
 from harness.results.store.selection import Names, chosen
 from harness.scoring.metrics.losses import log_losses
 from harness.tables.columns import spell
-from harness.text import counted, notice
+from harness.text import counted, id_column_names, notice
 
 T = TypeVar("T")
 #: A piece of the table has at most so many cells, however many columns the other datasets add.
@@ -138,15 +138,10 @@ def _own_columns(info: DatasetInfo) -> dict[str, pa.DataType]:
     return _JOB | {"row": pa.int64()} | predicted | {"loss": number} | ({"weight": number} if info.weighted else {})
 
 
-def _id_columns(rows: RowFolder, taken: Iterable[str]) -> dict[str, pa.DataType]:
+def _id_columns(rows: RowFolder, taken: Collection[str]) -> dict[str, pa.DataType]:
     """The ids' types by their names in the table. As in `predict`, a name that is `taken` gets a prefix."""
-    columns: dict[str, pa.DataType] = {}
-    for field in list(rows.schema() or ())[1:]:
-        name = field.name
-        while name in taken or name in columns:
-            name = f"input_{name}"
-        columns[name] = field.type
-    return columns
+    fields = list(rows.schema() or ())[1:]
+    return dict(zip(id_column_names([one.name for one in fields], taken), (one.type for one in fields), strict=True))
 
 
 def _merged(layouts: Iterable[dict[str, pa.DataType]]) -> dict[str, pa.DataType]:

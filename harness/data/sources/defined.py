@@ -1,6 +1,6 @@
 """Datasets that a Python file defines, and the default suite of them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -54,11 +54,6 @@ class Defined(Source):
             raise UserError(f"There is no file {path}.")
         ids, X, lists = definition.call("load_new", path=path)
         return new_rows.conform(features, ids, RawTable(X), lists, options, path)
-
-    def submission_writer(self) -> Callable[[pd.DataFrame], str]:
-        if not (definition := Definition(*self.files())).defines("submission"):
-            return super().submission_writer()
-        return lambda table: definition.call("submission", table=table)
 
     def _load(self, options: TableOptions, strict: bool) -> Task:
         (path,), (given, parameters) = self.files(), plugins.parse(self.given)

@@ -1,12 +1,10 @@
 """What the harness needs to know about a place that datasets come from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
-
-import pandas as pd
 
 from harness.data import new_rows
 from harness.data.features import Features
@@ -51,7 +49,3 @@ class Source(ABC):
     def load_new(self, features: Features, path: Path, options: TableOptions) -> new_rows.NewRows:
         """Reads unlabelled rows for its task."""
         return new_rows.read(features, path, options)
-
-    def submission_writer(self) -> Callable[[pd.DataFrame], str]:
-        """The dataset's own way to write the table of `predict` for its contest."""
-        raise UserError(f"{self.given} has no contest format. Leave out --submission.")
