@@ -14,6 +14,7 @@ from harness.data import new_rows, sources
 from harness.data.definitions import Definition
 from harness.data.features import Features
 from harness.data.new_rows import NewRows
+from harness.data.rows import is_one_test_set
 from harness.data.sources.defined import Defined
 from harness.data.sources.source import Source
 from harness.data.targets.classes import Classes
@@ -108,4 +109,4 @@ class Outline:
 def training_rows(task: Task) -> np.ndarray:
     """All labelled rows but those of a given test set, which are kept for judging the model."""
     folds = task.rows.folds
-    return np.flatnonzero(folds < 0) if folds is not None and folds.max() == 0 else np.arange(len(task.y))
+    return np.flatnonzero(folds < 0) if is_one_test_set(folds) else np.arange(len(task.y))

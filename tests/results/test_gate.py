@@ -279,6 +279,8 @@ def test_the_latest_run_is_repeated_and_not_an_older_one_that_the_change_left_al
     for adapter in ("constant", "one.py"):
         run(adapter, repeats=3)
     write_adapter("one.py", predict="p = 1 - p")
+    status, _, err = main("compare", "HEAD")
+    assert (status, "has not been repeated" in err) == (3, True)
     assert main("compare", "HEAD", "--run-missing")[0] == 1
 
     # This baseline crashes before it has made a run. The latest run, which is the other side's, must not stand in.
