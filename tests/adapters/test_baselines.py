@@ -90,6 +90,13 @@ def test_with_no_time_gives_a_model_and_admits_the_sample(fit, make, clicks):
     assert np.isfinite(adapter.predict_proba(clicks[0])).all()
 
 
+@pytest.mark.parametrize(("classes", "columns"), [(2, 2000), (12, 2000), (300, 133)])
+def test_c50_keeps_fewer_columns_where_many_classes_would_fill_the_memory(tmp_path, classes, columns):
+    adapter = C50()
+    adapter.budget = 240
+    assert adapter.encoder(Context(240, 0, 1, 2000, tmp_path), classes).max_columns == columns
+
+
 def test_a_set_parameter_is_fixed_while_the_others_are_tuned(fit, clicks):
     found = fit(RDA(gamma=0.5), *clicks).describe()
     assert "gamma=0.5" in found["model"]
