@@ -42,7 +42,7 @@ from harness.adapters.support.deadline import call_within
 from harness.adapters.support.grouping import fold_numbers, groups_matter
 from harness.adapters.support.internals import require_members, unavailable
 from harness.adapters.support.plain_table import PlainTable
-from harness.adapters.support.training_rows import TrainingRows, time_facts
+from harness.adapters.support.training_rows import SEARCH_SHARE, TrainingRows, time_facts
 from harness.adapters.support.weighted_log_loss import weighted_log_loss
 from harness.data.splits import Split, holdout
 from harness.toolkit.contexts import portion
@@ -63,8 +63,6 @@ _FAMILIES = {
 _FOLDS = 8
 #: Below this many seconds, dynamic stacking leaves its trial fit too little time, and often crashes.
 _STACKING_BUDGET = 20
-#: With times: the share of the time left that goes to the search, before its models are fitted again on all rows.
-_SEARCH_SHARE = 2 / 3
 #: With times: the share of the time left that one model may take, so that any one can be fitted again.
 _MODEL_SHARE = 0.2
 _MISSING = unavailable(_FAMILIES)
@@ -174,7 +172,7 @@ class AutoGluon(Adapter):
         table = rows.labelled()
         self._fit(
             table.iloc[split.train],
-            portion(context, _SEARCH_SHARE),
+            portion(context, SEARCH_SHARE),
             tuning_data=table.iloc[split.test],
             num_bag_folds=0,
             num_stack_levels=0,

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from harness import Adapter, Context
-from harness.toolkit.validation import best_constant, is_continuous
+from harness.scoring.metrics.errors import best_constant
+from harness.toolkit.validation import is_continuous
 
 
 class Constant(Adapter):

@@ -19,6 +19,7 @@ from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostin
 
 from harness import Adapter, Context
 from harness.adapters.support.plain_table import PlainTable
+from harness.toolkit.contexts import with_mean_one
 from harness.toolkit.validation import validation_split
 
 #: The search for pairs cannot be interrupted. It takes about this long for a pair, and for each of the pair's rows.
@@ -38,7 +39,7 @@ class Ebm(Adapter):
         self.metric = "rmse" if regression else "logloss"
         self.plain = PlainTable(X, embed_text=True, seed=context.seed)
         table = self.plain(X)
-        weights = None if context.weights is None else context.weights / context.weights.mean()
+        weights = with_mean_one(context.weights)
         kind = ExplainableBoostingRegressor if regression else ExplainableBoostingClassifier
         settings = kind(**self.settings).get_params()
         wanted, deadline = settings["outer_bags"], time.time() + 0.97 * context.seconds_left() - 0.2

@@ -15,6 +15,7 @@ class ElasticNet(PreparedAdapter):
         "C": FloatDistribution(1e-3, 100, log=True),
         "l1_ratio": FloatDistribution(0, 1),
     }
+    parallel_trials = False
 
     def estimator(self, context: Context) -> TimedElasticNet | TimedLinear:
         if context.task == "regression":

@@ -26,7 +26,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from harness import Adapter, Context, Skip
 from harness.adapter import UNSUITED
 from harness.adapters.support.deadline import call_within
-from harness.adapters.support.grouping import fold_numbers, groups_per_class
+from harness.adapters.support.grouping import fold_numbers, groups_per_class, rows_to_lend
 from harness.adapters.support.internals import require_members, unavailable
 from harness.adapters.support.plain_table import PlainTable
 from harness.adapters.support.training_rows import TrainingRows, time_facts
@@ -163,8 +163,7 @@ def _lend_absent_classes(state: AutoMLState) -> None:
 
     FLAML does the same, but only for its stratified holdout.
     """
-    codes, first = np.unique(state.y_train, return_index=True)
-    lent = first[~np.isin(codes, state.y_val)]
+    lent = rows_to_lend(state.y_train, state.y_val)
     if len(lent):
         state.X_val = pd.concat([state.X_val, state.X_train.iloc[lent]])
         state.y_val = np.append(state.y_val, np.asarray(state.y_train)[lent])

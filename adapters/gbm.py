@@ -10,7 +10,7 @@ from typing import ClassVar
 from optuna.distributions import FloatDistribution, IntDistribution
 
 from harness import Context
-from harness.adapters.learners.base import settings
+from harness.adapters.learners.base import job_parameters
 from harness.adapters.learners.light_gbm import LightGBM
 from harness.toolkit.preparation import PreparedAdapter
 
@@ -23,6 +23,7 @@ class GBM(PreparedAdapter):
         "column_share": FloatDistribution(0.2, 1),
         "rate": FloatDistribution(0.015, 0.2, log=True),
     }
+    parallel_trials = False
 
     def estimator(self, context: Context) -> LightGBM:
-        return LightGBM(**settings(context))
+        return LightGBM(**job_parameters(context))

@@ -22,7 +22,7 @@ from harness.adapters.support.grouping import fold_numbers, groups_matter, group
 from harness.adapters.support.h2o_refit import refit
 from harness.adapters.support.h2o_server import Server, cancel, find_java, wait
 from harness.adapters.support.plain_table import PlainTable
-from harness.adapters.support.training_rows import TrainingRows, time_facts
+from harness.adapters.support.training_rows import SEARCH_SHARE, TrainingRows, time_facts
 from harness.data.splits import Split, holdout
 from harness.toolkit.contexts import portion
 
@@ -34,8 +34,6 @@ _BLENDING_CELLS = 2064
 _BLENDING_GROUPS = 10
 #: The share of the rows that blending and validation take together, and validation's share of that.
 _HELD_OUT, _VALIDATED = 0.3, 1 / 3
-#: With times: the share of the time left that goes to the search, before its models are fitted again on all rows.
-_SEARCH_SHARE = 2 / 3
 #: The seconds that it takes to cancel the search and read its leaderboard.
 _CLOSING = 0.2
 
@@ -72,7 +70,7 @@ class H2O(Adapter):
         self.facts = time_facts(context, bool(parts))
         if parts:
             inputs |= self._upload_parts(table, parts)
-            self.models = self._search(inputs, portion(context, _SEARCH_SHARE), context)
+            self.models = self._search(inputs, portion(context, SEARCH_SHARE), context)
             self.facts["refitted"] = refit(self.models[0], "all", len(table) / len(parts["train"]), context)
         else:
             self.models = self._search(inputs | self._upload_timeless(table, rows, context), context, context)

@@ -16,7 +16,7 @@ import pandas as pd
 from supervised import AutoML
 
 from harness import Adapter, Context
-from harness.adapters.support.grouping import fold_numbers, groups_matter
+from harness.adapters.support.grouping import fold_numbers, groups_matter, rows_to_lend
 from harness.adapters.support.training_rows import TrainingRows, time_facts
 
 _TASKS = {"binary": "binary_classification", "multiclass": "multiclass_classification", "regression": "regression"}
@@ -99,5 +99,4 @@ def _with_copies(rows: TrainingRows) -> TrainingRows:
 
 def _with_every_class(classes: np.ndarray, test: np.ndarray) -> np.ndarray:
     """Lends held-out rows one training row of each class that they lack, without which its log loss fails."""
-    codes, first = np.unique(classes, return_index=True)
-    return np.append(test, first[~np.isin(codes, classes[test])])
+    return np.append(test, rows_to_lend(classes, classes[test]))

@@ -10,7 +10,7 @@ from typing import ClassVar
 from optuna.distributions import FloatDistribution, IntDistribution
 
 from harness import Context
-from harness.adapters.learners.base import settings
+from harness.adapters.learners.base import job_parameters
 from harness.adapters.learners.perceptrons import Perceptron
 from harness.toolkit.preparation import PreparedAdapter
 
@@ -23,6 +23,7 @@ class MLP(PreparedAdapter):
         "rate": FloatDistribution(3e-4, 1e-2, log=True),
         "decay": FloatDistribution(1e-3, 1, log=True),
     }
+    parallel_trials = False
 
     def estimator(self, context: Context) -> Perceptron:
-        return Perceptron(**settings(context))
+        return Perceptron(**job_parameters(context))

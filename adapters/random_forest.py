@@ -6,7 +6,7 @@ import numpy as np
 from optuna.distributions import FloatDistribution, IntDistribution
 
 from harness import Context
-from harness.adapters.learners.base import settings
+from harness.adapters.learners.base import job_parameters
 from harness.adapters.learners.timed_forest import TimedForest
 from harness.toolkit.preparation import PreparedAdapter
 
@@ -17,6 +17,7 @@ class RandomForest(PreparedAdapter):
         "min_split": IntDistribution(2, 200, log=True),
         "row_share": FloatDistribution(0.2, 1),
     }
+    parallel_trials = False
 
     def __init__(self, preparation: str = "basic", trees: int | None = None, **fixed: float) -> None:
         super().__init__(preparation, **fixed)
@@ -26,4 +27,4 @@ class RandomForest(PreparedAdapter):
         # On a short budget, fewer trees on all rows beat many on a sample. An ensemble needs further fits from it.
         per_second = 2 if self.spare_fits else 5
         trees = self.trees or int(np.clip(per_second * self.budget * context.cores, 30, 500))
-        return TimedForest(trees, **settings(context))
+        return TimedForest(trees, **job_parameters(context))

@@ -12,6 +12,7 @@ from harness.toolkit.estimator import SklearnAdapter
 
 class RDA(SklearnAdapter):
     space: ClassVar = {"pooling": FloatDistribution(0, 1), "gamma": FloatDistribution(1e-5, 10, log=True)}
+    parallel_trials = False
 
     def estimator(self, context: Context) -> HDRDA:
         return HDRDA(memory=str(context.workdir))

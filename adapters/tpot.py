@@ -6,7 +6,9 @@
 # ///
 
 import time
+import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -26,10 +28,19 @@ from harness.adapters.support.plain_table import PlainTable
 from harness.adapters.support.training_rows import TrainingRows, time_facts
 from harness.toolkit.contexts import within, without
 from harness.toolkit.forks import Lost, in_forks
-from harness.toolkit.validation import score
+from harness.toolkit.validation import sample, score
 
 #: Up to these many cells per second and core, it validates on its default of 10 folds, and on 5. Beyond, on one of 5.
 _TEN_FOLDS, _FIVE_FOLDS = 200, 2000
+#: If no pipeline of the first generation ends in time, the search begins again on the next of these shares of the rows,
+#: in TPOT's space of quick steps. Some of its other steps are slow on any number of rows.
+_ROW_SHARES = (1, 1 / 5, 1 / 25)
+_FEWEST_ROWS = 200
+_QUICK_SPACE = "linear-light"
+
+
+class _NoneInTime(Exception):
+    """No pipeline of the first generation got a score, and some ran out of time."""
 
 
 class Tpot(Adapter):
@@ -40,7 +51,21 @@ class Tpot(Adapter):
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
         self.plain = PlainTable(X, embed_text=True, seed=context.seed)
-        rows = TrainingRows.of(self.plain(X), y, context).arranged()
+        rows = TrainingRows.of(self.plain(X), y, context)
+        for attempt, share in enumerate(_ROW_SHARES):
+            kept = sample(y, max(_FEWEST_ROWS, int(share * len(y))), context.seed)
+            space = _QUICK_SPACE if attempt else self.search_space
+            try:
+                self._search(rows.take(kept).arranged(), space, replace(context, seed=context.seed + attempt))
+            except _NoneInTime:
+                print(f"No pipeline ended in time on {len(kept):,} rows, in the space {space}.")
+            else:
+                self.facts |= {"rows": len(kept), "search_space": space}
+                return
+        raise RuntimeError(f"TPOT built no model in {context.budget:g} s. Raise the budget, or see the log.")
+
+    def _search(self, rows: TrainingRows, space: str, context: Context) -> None:
+        """Evolves pipelines on these rows and fits the best."""
         self.encoder = make_column_transformer(
             (OneHotEncoder(handle_unknown="ignore", max_categories=32), make_column_selector(dtype_include="category")),
             remainder=SimpleImputer(keep_empty_features=True),
@@ -55,8 +80,7 @@ class Tpot(Adapter):
         splits = [(one.train, one.test) for one in later] or [(fold != one, fold == one) for one in tested]
 
         def objective(pipeline: Any, X: np.ndarray, y: np.ndarray) -> float:
-            result = score(context.metric, y, getattr(pipeline, PREDICTORS[context.task])(X))
-            return result.sign * result.value
+            return score(context.metric, y, getattr(pipeline, PREDICTORS[context.task])(X)).merit
 
         # As by default, a pipeline may take a sixth of the time. The refit of the slowest must then still fit.
         limit = max(1, context.budget / 6)
@@ -64,7 +88,7 @@ class Tpot(Adapter):
         # A classifier inside a pipeline passes on labels in fitting and probabilities later, which fails.
         kind = TPOTRegressor if context.task == "regression" else partial(TPOTClassifier, allow_inner_classifiers=False)
         search = kind(
-            search_space=self.search_space,
+            search_space=space,
             scorers=[objective],
             # Told of more folds, it drops the rows of classes that have fewer.
             cv=SimpleNamespace(split=lambda *data: splits, get_n_splits=lambda *data: 1),
@@ -79,13 +103,9 @@ class Tpot(Adapter):
         )
         evaluate = partial(_evaluate, search, without(context, refit + 0.3))
         with patch("tpot.utils.eval_utils.parallel_eval_objective_list", evaluate):
-            try:
-                self.pipeline = search.fit(matrix, rows.y).fitted_pipeline_
-            except Exception as error:
-                error.add_note(f"If no pipeline could be evaluated in {context.budget:g} s, raise the budget.")
-                raise
-        self.facts = {
-            "model": type(self.pipeline[-1]).__name__ if hasattr(self.pipeline, "steps") else self.search_space,
+            self.pipeline = search.fit(matrix, rows.y).fitted_pipeline_
+        self.facts: dict[str, Any] = {
+            "model": type(self.pipeline[-1]).__name__ if hasattr(self.pipeline, "steps") else space,
             "metric": context.metric,
             "models": int(search.evaluated_individuals["objective"].notna().sum()),
             "folds": len(splits),
@@ -112,10 +132,15 @@ def _evaluate(search: Any, context: Context, pipelines: Any, objectives: Any, **
         # A few slow pipelines must not leave it without any model.
         seconds = max(each, seconds)
         each = min(each, max(0.5, 3 * seconds * context.cores / len(calls)))
-    results = list(in_forks(calls, context.cores, within(context, seconds).seconds_left, context.memory_mb, each=each))
-    for lost in (one for one in results if isinstance(one, Lost) and not one.late):
-        print(f"A trial failed: {lost.reason}", flush=True)
+    seconds_left = within(context, seconds).seconds_left
+    with warnings.catch_warnings(action="ignore"):  # Random pipelines would fill the log.
+        results = list(in_forks(calls, context.cores, seconds_left, context.memory_mb, each=each))
+    lost = [one for one in results if isinstance(one, Lost)]
+    for reason in (one.reason for one in lost if not one.late):
+        print(f"A trial failed: {reason}")
     scores = [[np.nan] if isinstance(one, Lost) else list(one) for one in results]
+    if not evolver.generation and any(one.late for one in lost) and not np.isfinite(scores).any():
+        raise _NoneInTime
     if context.seconds_left() < min(5, context.budget / 10):
         # There is no time to breed again. Its own clock leaves out the making of the first generation.
         evolver.max_time_mins = 0

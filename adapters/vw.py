@@ -21,7 +21,7 @@ from harness.adapters.support import recipe_steps as steps
 from harness.toolkit.contexts import groups_of, on_rows, portion
 from harness.toolkit.growth import grow
 from harness.toolkit.tuning import Fold, tune
-from harness.toolkit.validation import sample, validation_split
+from harness.toolkit.validation import is_telling, sample, validation_split
 
 SPACE = {
     "weight": FloatDistribution(0.25, 16, log=True),
@@ -136,10 +136,10 @@ class VW(Adapter):
         self.trials: list[dict[str, Any]] = []
         split = validation_split(y, context)
         train, test = split.train, split.test
-        if not defaults or np.bincount(y[test], minlength=2).min() < 10:
+        if not defaults or not is_telling(y[test]):
             return None
         fold = Fold(lines[train], y[train], lines[test], y[test])
         space = {name: SPACE[name] for name in defaults}
         search = tune(self._build, defaults, space, [fold], context, refit_seconds, groups_of(context, test))
-        self.trials = [{"params": dict(trial.params), "score": trial.score.value} for trial in search.trials]
+        self.trials = search.described_trials()
         return search.winner

@@ -13,7 +13,7 @@ from typing import ClassVar
 from optuna.distributions import FloatDistribution, IntDistribution
 
 from harness import Context
-from harness.adapters.learners.base import settings
+from harness.adapters.learners.base import job_parameters
 from harness.adapters.learners.xg_boost import XGBoost
 from harness.toolkit.preparation import PreparedAdapter
 
@@ -29,6 +29,7 @@ class TunedXGBoost(PreparedAdapter):
         "l1": FloatDistribution(1e-3, 10, log=True),
         "l2": FloatDistribution(0.1, 100, log=True),
     }
+    parallel_trials = False
 
     def estimator(self, context: Context) -> XGBoost:
-        return XGBoost(**settings(context))
+        return XGBoost(**job_parameters(context))

@@ -13,7 +13,8 @@ from sklearn.utils import RegressorTags, Tags
 from sklearn.utils.validation import _check_sample_weight
 
 from harness import Context
-from harness.toolkit.validation import best_constant, score
+from harness.scoring.metrics.errors import best_constant
+from harness.toolkit.validation import score
 
 
 class Learner(ClassifierMixin, BaseEstimator):
@@ -66,7 +67,7 @@ class DualLearner(Learner):
         return tags
 
 
-def settings(context: Context) -> dict[str, Any]:
+def job_parameters(context: Context) -> dict[str, Any]:
     """The parameters that a job decides for a `DualLearner`."""
     return {
         "loss": context.metric if context.task == "regression" else "logloss",

@@ -38,6 +38,12 @@ def groups_per_class(y: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return pd.Series(groups).groupby(y).nunique().to_numpy()
 
 
+def rows_to_lend(classes: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+    """The place in `classes` of the first row of each class that the labels `held_out` lack."""
+    codes, first = np.unique(classes, return_index=True)
+    return first[~np.isin(codes, held_out)]
+
+
 def fold_numbers(y: np.ndarray, groups: np.ndarray, folds: int) -> np.ndarray:
     """Deals the groups of `arrange` to at most `folds` folds, rarest class first, so that each class is spread.
 

@@ -9,10 +9,12 @@ import pandas as pd
 from harness import Context
 from harness.adapters.support.grouping import arrange
 from harness.data.splits import Split
-from harness.toolkit.contexts import take
+from harness.toolkit.contexts import take, with_mean_one
 from harness.toolkit.forward import forward_splits
 from harness.toolkit.validation import is_telling, required_classes
 
+#: With times: the share of the time left that goes to the search, before its models are fitted again on all rows.
+SEARCH_SHARE = 2 / 3
 #: A holdout of the latest rows grows to at most this share of the rows.
 _WIDEST_HOLDOUT = 0.5
 #: A cut in time that leaves a smaller share of the rows to train on says little about a model of all of them.
@@ -26,7 +28,7 @@ class TrainingRows:
     table: pd.DataFrame
     y: np.ndarray
     groups: np.ndarray
-    #: The weights average 1, since learners compare their sums with limits that count rows.
+    #: They average 1.
     weights: np.ndarray | None
     times: np.ndarray | None
     seed: int
@@ -35,8 +37,7 @@ class TrainingRows:
     def of(cls, table: pd.DataFrame, y: np.ndarray, context: Context) -> Self:
         """All of a job's rows in their given order. Without `context.groups`, each row is its own group."""
         groups = np.arange(len(y)) if context.groups is None else context.groups
-        weights = None if context.weights is None else context.weights / context.weights.mean()
-        return cls(table, y, groups, weights, context.times, context.seed)
+        return cls(table, y, groups, with_mean_one(context.weights), context.times, context.seed)
 
     @property
     def classes(self) -> np.ndarray:

@@ -18,8 +18,7 @@ def merit(metric: str, y: np.ndarray, predictions: np.ndarray, row_weights: np.n
     if metric == "kappa":
         calls = np.eye(predictions.shape[1])[predictions.argmax(axis=1)]
         return KAPPA_ARGMAX.function(Truth(y, np.bincount(y) / len(y), weights=row_weights), calls)
-    found = score(metric, y, predictions, row_weights)
-    return found.sign * found.value
+    return score(metric, y, predictions, row_weights).merit
 
 
 def hill_climb(

@@ -14,10 +14,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from harness import privacy
-from harness.adapter import UNSUITED, Adapter, Context, Skip
+from harness.adapter import Adapter, Context
 from harness.data.original import Original
 from harness.tables.columns import quoted
-from harness.toolkit.models import fit_keyword, regresses
+from harness.toolkit.contexts import with_mean_one
+from harness.toolkit.models import fit_keyword, regresses, require_kind
 
 _COMMITTEES = (VotingClassifier, VotingRegressor, StackingClassifier, StackingRegressor)
 
@@ -40,9 +41,7 @@ class EstimatorAdapter(Adapter):
     def start(self, context: Context) -> None:
         last = predictor_of(self.model)
         numbers = regresses(self.model) if hasattr(last, "__sklearn_tags__") else not hasattr(last, "predict_proba")
-        if numbers != (context.task == "regression"):
-            task, kind = ("classification", "regressor") if numbers else ("regression", "classifier")
-            raise Skip(f"{UNSUITED} {task}: {type(last).__name__} is a {kind}")
+        require_kind(last, numbers, context.task)
         if self._original.ids and any(map(_selects_by_position, _parts(self.model))):
             raise ValueError(
                 f"It selects columns by position, and {quoted(self._original.ids)} was left out as an id. "
@@ -51,9 +50,8 @@ class EstimatorAdapter(Adapter):
         _give_seeds_and_cores(self.model, context)
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
-        weights = context.weights
-        scaled = None if weights is None else weights / weights.mean()
-        row_data = {"sample_weight": scaled, "groups": context.groups, "times": context.times}
+        weights = with_mean_one(context.weights)
+        row_data = {"sample_weight": weights, "groups": context.groups, "times": context.times}
         offered = {name: values for name, values in row_data.items() if values is not None}
         if context.times is not None:
             # `TimeSeriesSplit` takes the order of the rows for that of time.

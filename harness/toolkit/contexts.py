@@ -25,12 +25,23 @@ def portion(context: Context, share: float) -> Context:
     return without(context, (1 - share) * max(0.0, context.seconds_left()))
 
 
+def with_slack(context: Context) -> Context:
+    """A context with 97% of the budget. The rest is for a solver's last step, which cannot be interrupted."""
+    return replace(context, budget=0.97 * context.budget)
+
+
+def with_mean_one(weights: np.ndarray | None) -> np.ndarray | None:
+    """The rows' weights, if any, scaled for learners that compare their sums with limits which count rows."""
+    return None if weights is None else weights / weights.mean()
+
+
 def take(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
     """These rows' entries of an array that a dataset may lack."""
     return None if values is None else values[rows]
 
 
 def groups_of(context: Context, rows: np.ndarray) -> np.ndarray | None:
+    """These rows' group codes, or None without groups."""
     return take(context.groups, rows)
 
 
@@ -41,6 +52,6 @@ def on_rows(context: Context, rows: np.ndarray) -> Context:
 
 
 def suited(context: Context, y: np.ndarray) -> Context:
-    """The context with the task and an objective that suit these labels, which one that was made by hand may lack."""
+    """The context with the task and objective that suit these labels. One made by hand has the defaults for both."""
     task = "regression" if is_continuous(y) else "multiclass" if y.max() > 1 else "binary"
     return replace(context, task=task, metric=objective(task, context.metric))

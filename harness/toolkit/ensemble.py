@@ -12,7 +12,7 @@ import pandas as pd
 from harness.adapter import Adapter, Context
 from harness.data.splits import Split
 from harness.toolkit.blending import merit
-from harness.toolkit.contexts import on_rows, suited, within
+from harness.toolkit.contexts import on_rows, suited, with_slack, within
 from harness.toolkit.estimator import SklearnAdapter
 from harness.toolkit.validation import folds, is_continuous, sample
 
@@ -40,7 +40,7 @@ class Ensemble(Adapter):
         context = suited(context, y)
         tuned_for = context.metric
         self._metric = tuned_for if is_continuous(y) else self.objective or tuned_for
-        context = replace(context, budget=0.97 * context.budget, metric=self._metric)
+        context = replace(with_slack(context), metric=self._metric)
         members = list(self.fitted.values())
         fit_members(members, X, y, replace(context, metric=tuned_for))
         rows, held = out_of_fold(members, X, y, context)

@@ -16,15 +16,15 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 from threadpoolctl import threadpool_limits
 
-from harness.adapter import UNSUITED, Adapter, Context, Skip
+from harness.adapter import Adapter, Context
 from harness.data.splits import Split
 from harness.errors import unknown
 from harness.toolkit.column_encoders import Matrix
-from harness.toolkit.contexts import groups_of, on_rows, portion, suited, take, without
+from harness.toolkit.contexts import groups_of, on_rows, portion, suited, take, with_slack, without
 from harness.toolkit.encoding import Encoder
-from harness.toolkit.forks import watched
+from harness.toolkit.forks import with_thread_check
 from harness.toolkit.growth import CAUTION, FIRST_ROWS, Sampled, grow
-from harness.toolkit.models import cut_short, fit_keyword, fit_model, regresses
+from harness.toolkit.models import cut_short, fit_keyword, fit_model, regresses, require_kind
 from harness.toolkit.tuning import Fold, OpenSearch, Search, tune
 from harness.toolkit.validation import folds, is_continuous, is_telling, sample
 
@@ -38,6 +38,8 @@ PROBE_SHARE = 0.25
 
 
 class _Fit(NamedTuple):
+    """A fitted model, with its encoder and the matrix that it learnt from."""
+
     model: Any
     encoder: Encoder
     matrix: Matrix
@@ -59,10 +61,12 @@ class SklearnAdapter(Adapter):
     space: ClassVar[Mapping[str, BaseDistribution]] = {}
     #: Whether tuning drops a trial at the fold where it is clearly behind.
     racing = False
-    #: Whether trials run side by side with one core each. None: they do if the estimator uses only one.
+    #: Whether trials run side by side with one core each. None: they do if a first fit is measured to use only one.
+    #: That can vary from run to run for a very short fit, and the search's course with it.
     parallel_trials: bool | None = None
     #: Tuning leaves time for this many calls of `held_out`, up to half of the budget.
     spare_fits = 0
+    #: The first sample has between this many rows and four times as many.
     first_rows = FIRST_ROWS
     #: For an estimator that loses little by stopping at its deadline: how many times too long its last fit may be.
     stretch = 1.0
@@ -94,13 +98,14 @@ class SklearnAdapter(Adapter):
         self._fixed = {name: getattr(self, name) for name in self.space if getattr(self, name, None) is not None}
         self._trials: list[dict[str, Any]] = []
         self._dropped, self.open_search = 0, None
-        #: Unlike that of the contexts that the hooks get, this stays the same throughout.
+        #: The whole budget. `estimator` and `encoder` get contexts with a part of it.
         self.budget = context.budget
         context = suited(context, y)
         self._metric = context.metric
-        self._inspect(self._build({}, context), context)
-        # The slack is for a solver's last step, which it cannot interrupt.
-        context = replace(context, budget=0.97 * context.budget)
+        model = self._build({}, context)
+        require_kind(model, regresses(model), context.task)
+        self._weighted = None if context.weights is None else fit_keyword(model, "sample_weight") is not None
+        context = with_slack(context)
         with threadpool_limits(context.cores):
             if len(self._fixed) == len(self.space):
                 fit, self._tuning = self._grow({}, X, y, context), "none: no parameter is free"
@@ -167,13 +172,6 @@ class SklearnAdapter(Adapter):
             **({} if self._weighted is None else {"weighted": self._weighted}),
         }
 
-    def _inspect(self, model: Any, context: Context) -> None:
-        """Raises `Skip` if the model does not suit the task, and notes whether it takes the rows' weights."""
-        if regresses(model) != (context.task == "regression"):
-            task, kind = ("classification", "regressor") if regresses(model) else ("regression", "classifier")
-            raise Skip(f"{UNSUITED} {task}: {type(model).__name__} is a {kind}")
-        self._weighted = None if context.weights is None else fit_keyword(model, "sample_weight") is not None
-
     def _build(self, params: Mapping[str, Any], context: Context) -> Any:
         return self.estimator(context).set_params(**params, **self._fixed)
 
@@ -201,12 +199,13 @@ class SklearnAdapter(Adapter):
             started = time.monotonic()
             encoder, matrix = self._encode(X, y, rows, context)
             seconds = time.monotonic() - started
-            model, one_core = watched(lambda: self._fit_model(params, matrix, y, rows, context))
+            model, one_core = with_thread_check(lambda: self._fit_model(params, matrix, y, rows, context))
             return _Fit(model, encoder, matrix, seconds, one_core)
 
         return grow(fit, y, context, first_rows=self.first_rows, size_of=_Fit.bytes, stretch=self.stretch, **options)
 
     def _fit_tuned(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> Sampled[_Fit]:
+        """Fits the defaults, searches, and fits the winner if there is one and time for it."""
         default = self._grow({}, X, y, context, share=PROBE_SHARE)
         whole, fit = len(default.rows) == len(y), default.result
         # Growing again from the first sample takes a third longer than the last fit alone.
@@ -215,7 +214,7 @@ class SklearnAdapter(Adapter):
         search = self._search(X, y, without(replace(context, started=context.started - spare), growing), default)
 
         if search is not None:
-            self._trials = [{"params": dict(trial.params), "score": trial.score.value} for trial in search.trials]
+            self._trials = search.described_trials()
             self._tuning = f"stopped: {search.stopped}; kept the defaults"
             self._dropped = search.dropped
         if search is None or search.winner is None:
@@ -234,6 +233,7 @@ class SklearnAdapter(Adapter):
         return tuned
 
     def _search(self, X: pd.DataFrame, y: np.ndarray, context: Context, default: Sampled[_Fit]) -> Search | None:
+        """Tunes on as many rows and folds as the cost of the `default` fit allows. None if those are too few."""
         encode_seconds = default.result.encode_seconds
         refit_seconds = default.seconds - encode_seconds
         size = min(len(y), TUNING_ROWS, default.affordable_rows(context))

@@ -4,7 +4,6 @@ import math
 import multiprocessing
 import os
 import time
-import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
@@ -22,8 +21,7 @@ _FORK = multiprocessing.get_context("fork")
 class Lost:
     """Stands for the result of a call that gave none."""
 
-    call: Callable[[], Any]
-    #: It ran out of time, and did not fail.
+    #: Whether it ran out of time. Otherwise it failed, for this `reason`.
     late: bool
     reason: str = ""
 
@@ -40,7 +38,8 @@ def in_forks(
 
     A call is `Lost` if it fails, takes over `each` seconds, is not done when no seconds are left, or takes more than
     its share of half of `memory_mb`. With `ahead`, a call is taken from `calls` once the result so many before it has
-    been used, so that it may depend on that result but never on which process was quicker.
+    been used, so that it may depend on that result but never on which process was quicker. The limits are checked only
+    while the next result is awaited, so close it before any long work.
     """
     calls, threads, own = iter(calls), ThreadpoolController(), psutil.Process().memory_info().rss
     most_bytes = own + min(memory_mb * 2**19, 0.9 * memory_mb * 2**20 - own) / workers
@@ -65,7 +64,7 @@ def in_forks(
             fork.end(None)
 
 
-def watched(call: Callable[[], Any]) -> tuple[Any, bool]:
+def with_thread_check(call: Callable[[], Any]) -> tuple[Any, bool]:
     """The call's result, and whether it worked in this thread alone. One that did not may hang in a fork."""
     own, everyone, children = time.thread_time(), time.process_time(), sum(os.times()[2:4])
     result = call()
@@ -82,7 +81,7 @@ class _Fork:
 
     def start(self, threads: ThreadpoolController) -> None:
         self.receiver, sender = _FORK.Pipe(duplex=False)
-        self.process = _FORK.Process(target=_answer, args=(self.call, sender, threads))
+        self.process = _FORK.Process(target=_send_result, args=(self.call, sender, threads))
         self.process.start()
         self.started = time.monotonic()
         sender.close()
@@ -96,11 +95,11 @@ class _Fork:
                 failure, result = self.receiver.recv()
             except (EOFError, OSError):
                 failure, result = "its process died", None
-            self.end(Lost(self.call, False, failure) if failure else result)
+            self.end(Lost(late=False, reason=failure) if failure else result)
         elif late or (self.receiver and time.monotonic() > self.started + each):
-            self.end(Lost(self.call, True))
+            self.end(Lost(late=True))
         elif self.receiver and _resident_bytes(self.process.pid) > most_bytes:
-            self.end(Lost(self.call, False, "it took too much memory"))
+            self.end(Lost(late=False, reason="it took too much memory"))
 
     def end(self, result: Any) -> None:
         if self.receiver:
@@ -110,9 +109,9 @@ class _Fork:
         self.result, self.receiver, self.started, self.done = result, None, math.inf, True
 
 
-def _answer(call: Callable[[], Any], sender: Connection, threads: ThreadpoolController) -> None:
+def _send_result(call: Callable[[], Any], sender: Connection, threads: ThreadpoolController) -> None:
     try:
-        with threads.limit(limits=1), warnings.catch_warnings(action="ignore"):
+        with threads.limit(limits=1):
             sender.send(("", call()))
     except Exception as error:
         sender.send((f"{type(error).__name__}: {str(error)[:200]}", None))

@@ -1,7 +1,7 @@
 """An ensemble of classifiers that are calibrated, and tuned and selected together."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from harness.adapter import Adapter, Context
 from harness.toolkit.blending import merit
 from harness.toolkit.calibration import Calibration, logs_of
-from harness.toolkit.contexts import suited, take
+from harness.toolkit.contexts import suited, take, with_slack
 from harness.toolkit.ensemble import describe_members, fit_members, out_of_fold
 from harness.toolkit.estimator import SklearnAdapter
 from harness.toolkit.joint_search import JointSearch
@@ -48,7 +48,7 @@ class JointEnsemble(Adapter):
         self.members, self.objective, self.steps = members, objective, steps
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:
-        context = replace(suited(context, y), budget=0.97 * context.budget)
+        context = with_slack(suited(context, y))
         members = list(self.members.values())
         fit_members(members, X, y, context, leave_open=True)
         searches = [member.open_search for member in members if member.open_search]

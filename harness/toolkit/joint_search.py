@@ -50,7 +50,7 @@ class JointSearch:
         """Selects among the trials that the members ran alone. If time is short, only among the best of them."""
         allowance = portion(self._context, 0.25)
         ranked = [
-            [(name, trial) for trial in sorted(search.trials, key=lambda one: -one.score.sign * one.score.value)]
+            [(name, trial) for trial in sorted(search.trials, key=lambda one: -one.score.merit)]
             for name, search in self._searches.items()
         ]
         for name, trial in filter(None, chain.from_iterable(zip_longest(*ranked))):

@@ -7,12 +7,21 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from harness.adapter import UNSUITED, Skip
 from harness.toolkit.column_encoders import Matrix
+from harness.toolkit.contexts import with_mean_one
 
 
 def regresses(model: Any) -> bool:
     """Whether it predicts numbers. One that does not declare its kind does so unless it has `predict_proba`."""
     return is_regressor(model) or not (is_classifier(model) or hasattr(model, "predict_proba"))
+
+
+def require_kind(model: Any, predicts_numbers: bool, task: str) -> None:
+    """Raises `Skip` for a classifier on numbers, and for a regressor on classes."""
+    if predicts_numbers != (task == "regression"):
+        asked, kind = ("classification", "regressor") if predicts_numbers else ("regression", "classifier")
+        raise Skip(f"{UNSUITED} {asked}: {type(model).__name__} is a {kind}")
 
 
 def fit_keyword(model: Any, name: str) -> str | None:
@@ -33,7 +42,7 @@ def fit_model(
     weights: np.ndarray | None = None,
 ) -> Any:
     """Fits a model, with whichever of `groups`, `times` and `sample_weight` it takes. The weights get the mean 1."""
-    offered = {"groups": groups, "times": times, "sample_weight": None if weights is None else weights / weights.mean()}
+    offered = {"groups": groups, "times": times, "sample_weight": with_mean_one(weights)}
     # A model that takes `groups` may require it.
     keywords = {name: fit_keyword(model, name) for name in offered if offered[name] is not None or name == "groups"}
     return model.fit(X, y, **{keyword: offered[name] for name, keyword in keywords.items() if keyword})

@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Se
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import tee
 from typing import Any, Literal
 
 import numpy as np
@@ -68,6 +69,10 @@ class Search:
     #: How many more were dropped in a race.
     dropped: int = 0
 
+    def described_trials(self) -> list[dict[str, Any]]:
+        """The trials as `Adapter.describe` gives them."""
+        return [{"params": dict(trial.params), "score": trial.score.value} for trial in self.trials]
+
 
 @dataclass(frozen=True, eq=False)
 class OpenSearch:
@@ -108,9 +113,12 @@ def tune(
     allowance = without(context, CAUTION * refit_seconds)
 
     def reserve(trial: Trial) -> float:
+        """The seconds to leave for a refit with this trial's parameters."""
         return CAUTION * refit_seconds * max(1.0, trial.seconds / trials[0].seconds)
 
     def winner() -> Trial:
+        """The trial with the surest gain over the defaults, among those that there is time to refit."""
+
         def assured_gain(trial: Trial) -> float:
             gain, error = trial.score.gain_over(trials[0].score, groups)
             return gain - MARGIN * error
@@ -131,7 +139,7 @@ def tune(
             if late or allowance.seconds_left() < np.mean([trial.seconds for trial in trials] or 0):
                 return
             asked.append(study.ask(dict(space)))
-            leader = max(trials if racing else [], key=_value, default=None)
+            leader = max(trials if racing else [], key=lambda trial: trial.score.merit, default=None)
             yield partial(evaluate, build, asked[-1].params, folds, allowance, partial(behind, leader))
 
     patience, stale, dropped, late = 5 + 3 * len(space), 0, 0, False
@@ -139,7 +147,7 @@ def tune(
         if (first := next(outcomes)) is None:
             return Search([], None, "clock")
         trials.append(first)
-        _add_known(study, space, defaults, best := _value(first))
+        _add_known(study, space, defaults, best := first.score.merit)
         tolerance = TOLERANCE * (first.score.value if is_continuous(folds[0].y_test) else 1)
         for trial in outcomes:
             question = asked.popleft()
@@ -150,7 +158,7 @@ def tune(
                 dropped, stale = dropped + 1, stale + 1
             else:
                 trials.append(trial)
-                study.tell(question, value := _value(trial))
+                study.tell(question, value := trial.score.merit)
                 best, stale = (value, 0) if value > best + tolerance else (best, stale + 1)
                 allowance = without(context, reserve(winner()))
             if stale == patience:
@@ -165,15 +173,21 @@ def run_trials(
 ) -> Generator[Trial | None, None, None]:
     """Yields what the calls of `evaluate` give, in their order, with `workers` of them running side by side.
 
-    A trial that fails beside others is run again alone, where it raises its error or has all the memory.
+    From a trial that fails beside others on, they run one at a time in this process. There that trial raises its
+    error, or has all the memory.
     """
-    if workers == 1:
-        yield from (call() for call in calls)
-        return
-    # Twice as many as can run are asked for, so that a slow trial does not leave the other cores idle.
-    with closing(in_forks(calls, workers, seconds_left, memory_mb, ahead=2 * workers)) as outcomes:
-        for one in outcomes:
-            yield one if not isinstance(one, Lost) else None if one.late else one.call()
+    if workers > 1:
+        forked, calls = tee(calls)
+        # Twice as many as can run are asked for, so that a slow trial does not leave the other cores idle.
+        with closing(in_forks(forked, workers, seconds_left, memory_mb, ahead=2 * workers)) as outcomes:
+            for outcome in outcomes:
+                if isinstance(outcome, Lost) and not outcome.late:
+                    print(f"A trial failed beside others ({outcome.reason}), so it and the rest run one at a time.")
+                    break
+                next(calls)
+                yield None if isinstance(outcome, Lost) else outcome
+    for call in calls:
+        yield call() if seconds_left() > 0 else None
 
 
 def new_study(
@@ -193,10 +207,6 @@ def _add_known(
 ) -> None:
     with suppress(ValueError, TypeError):  # Defaults outside the space still compete, but cannot guide the sampler.
         study.add_trial(optuna.trial.create_trial(params=dict(params), distributions=dict(space), value=value))
-
-
-def _value(trial: Trial) -> float:
-    return trial.score.sign * trial.score.value
 
 
 def evaluate(

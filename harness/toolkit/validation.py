@@ -92,12 +92,17 @@ class Score:
     #: Each row's first-order share of the value's sampling error.
     influence: np.ndarray
 
+    @property
+    def merit(self) -> float:
+        """The value, negated where less is better."""
+        return self.sign * self.value
+
     def gain_over(self, other: "Score", groups: np.ndarray | None = None) -> tuple[float, float]:
         """How much better this is than another score on the same rows, and that difference's standard error."""
         noise = self.influence - other.influence
         if groups is not None:
             noise = np.bincount(pd.factorize(groups)[0], weights=noise)
-        return self.sign * (self.value - other.value), float(np.linalg.norm(noise))
+        return self.merit - other.merit, float(np.linalg.norm(noise))
 
 
 def is_telling(y: np.ndarray) -> bool:
@@ -123,13 +128,6 @@ def score(metric: str, y: np.ndarray, predictions: np.ndarray, weights: np.ndarr
             f"Cannot score {metric!r} here: use 'rmse', 'mae', 'logloss', or 'auc' on rows of exactly two classes."
         )
     return _auc(y, predictions[:, 1], weights)
-
-
-def best_constant(metric: str, y: np.ndarray, weights: np.ndarray | None = None) -> float:
-    """The one number with the least "rmse" or "mae": the weighted mean, or the lower weighted median."""
-    if metric == "mae":
-        return float(np.quantile(y, 0.5, weights=weights, method="inverted_cdf"))
-    return float(np.average(y, weights=weights))
 
 
 def _mean_loss(losses: np.ndarray, weights: np.ndarray) -> Score:

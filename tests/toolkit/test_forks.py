@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from harness import Context
 from harness.toolkit.estimator import SklearnAdapter
-from harness.toolkit.forks import Lost, in_forks, watched
+from harness.toolkit.forks import Lost, in_forks, with_thread_check
+from harness.toolkit.tuning import run_trials
 
 
 def told(results):
@@ -49,12 +51,31 @@ def test_calls_are_taken_only_so_far_ahead_and_end_with_their_reader():
     assert psutil.Process().children() == before
 
 
+def test_a_trial_that_is_run_again_has_the_memory_to_itself(capsys):
+    job, before = psutil.Process(), psutil.Process().children()
+
+    def trial(number):
+        if os.getpid() == job.pid:
+            return number, job.children() == before
+        return (number, "forked") if number == 0 else os._exit(1) if number == 1 else time.sleep(600)
+
+    outcomes = run_trials((partial(trial, number) for number in range(7)), 2, lambda: 600, 4000)
+    assert list(outcomes) == [(0, "forked"), *((number, True) for number in range(1, 7))]
+    assert "its process died" in capsys.readouterr().out
+
+
+def test_a_forked_calls_warning_is_not_silenced():
+    with warnings.catch_warnings(action="error"):
+        results = told(in_forks([partial(warnings.warn, "no convergence")], 2, lambda: 600, 4000))
+    assert results == ["UserWarning: no convergence"]
+
+
 def test_work_in_other_threads_is_noticed():
     def work():
         return sum(range(300_000))
 
     with ThreadPoolExecutor() as pool:
-        assert not watched(lambda: pool.submit(work).result())[1]
+        assert not with_thread_check(lambda: pool.submit(work).result())[1]
 
 
 class Mix(ClassifierMixin, BaseEstimator):
