@@ -89,7 +89,7 @@ def _delimited(frame: pd.DataFrame, header: bool, separator: str) -> str:
         if column.dtype.kind in "OU":
             # Unlike `map`, this keeps whole numbers beside a gap from becoming floats.
             cells = list(map(_guarded, column.to_numpy(object)))
-            guarded.isetitem(place, pd.Series(cells, frame.index, dtype=object))  # type: ignore[arg-type]
+            guarded.isetitem(place, pd.Series(cells, frame.index, dtype=object))
     # Python quotes a lone carriage return only if lines end with one. Outside quotes, it is taken off again.
     parts = guarded.to_csv(sep=separator, index=False, header=header, lineterminator="\r\n").split('"')
     parts[::2] = [part.replace("\r\n", "\n") for part in parts[::2]]
