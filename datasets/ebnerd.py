@@ -62,10 +62,11 @@ def load(folder: Path) -> Dataset:
         y=np.array([article in hits for row, hits in zip(shown, clicks, strict=True) for article in row], dtype=int),
         metric="map",
         lists=impression,
+        # At random, training would show how often each of the test rows' articles was clicked on that very day.
+        times=log["impression_time"].to_numpy()[impression],
         roles={"article": "item"} | dict.fromkeys(setting, "context"),
         source=f"EB-NeRD demo{partial}",
         notes=(TERMS,),
-        warnings=("Impressions are split at random, not by time, so scores are not comparable with the challenge's.",),
     )
 
 

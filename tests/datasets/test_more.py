@@ -154,6 +154,7 @@ def test_ebnerd_download_and_layout(folder, publish, monkeypatch, capsys):
     assert "".join(task.X.article) == "122345162"
     assert (task.y.tolist(), task.rows.lists.tolist()) == ([0, 1, 0, 1, 1, 1, 0, 0, 1], [0, 0, 1, 1, 1, 2, 2, 3, 3])
     assert task.X.loc[2, ["page", "user", "day_segment", "weekday", "hour"]].tolist() == ["5", "8", "3", "6", 21.5]
+    assert task.rows.times.tolist() == pytest.approx([19498 + 21.5 / 24] * 9, abs=1e-6)
     assert not [name for name in task.X if "read" in name or "scroll" in name]
     assert [name for name in task.X if task.roles[name] == "item"] == ["article"]
 
