@@ -44,7 +44,10 @@ class _NoneInTime(Exception):
 
 
 class Tpot(Adapter):
-    """`search_space` is one of TPOT's names, such as `linear-light` or `graph`."""
+    """`search_space` is one of TPOT's names, such as `linear-light` or `graph`.
+
+    `describe` gives the space and the number of rows that it really used, which differ if no pipeline ended in time.
+    """
 
     def __init__(self, search_space: str = "linear") -> None:
         self.search_space = search_space
