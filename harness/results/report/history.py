@@ -64,6 +64,8 @@ def read(run: StoredRun, datasets: Collection[str]) -> tuple[list[Entry], list[s
 def panel(run: StoredRun, board: Board, entries: list[Entry], looks: Looks) -> Panel | None:
     """Plots a board's scores over time, if another run has one of its adapters on its dataset and budget."""
     found = _comparable(entries, run, board.dataset, board.budget)
+    if not found:
+        return None
     shown = [
         (entry, other)
         for entry in _window(found, run)
