@@ -86,7 +86,9 @@ def _write_text(frames: Iterable[pd.DataFrame], file: IO[str], separator: str) -
 def _delimited(frame: pd.DataFrame, header: bool, separator: str) -> str:
     guarded = frame.rename(columns=_guarded)
     for place, (_, column) in enumerate(frame.items()):
-        if column.dtype.kind in "OU":
+        # Objects may be lists, which have no `unique`.
+        texts = column if column.dtype == object else column.unique() if column.dtype.kind in "OU" else ()
+        if any(_guarded(text) is not text for text in texts):
             # Unlike `map`, this keeps whole numbers beside a gap from becoming floats.
             cells = list(map(_guarded, column.to_numpy(object)))
             guarded.isetitem(place, pd.Series(cells, frame.index, dtype=object))
