@@ -22,7 +22,8 @@ from harness.worker import boot
 from harness.worker.protocol import MARKER, Access, JobRequest, JobStatus
 
 #: The modules that are known to do without scikit-learn.
-_PLAIN = {"numpy", "pandas", "harness", "harness.toolkit.validation", "collections.abc", *sys.stdlib_module_names}
+_PLAIN = {"numpy", "pandas", "collections.abc", *sys.stdlib_module_names}
+_PLAIN |= {"harness", "harness.scoring.metrics.errors", "harness.toolkit.validation"}
 
 
 class WardenKind(NamedTuple):
