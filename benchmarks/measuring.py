@@ -14,7 +14,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -60,10 +59,9 @@ def median(measure: Callable[[], Cost], count: int = 5) -> float:
     return statistics.median(measure().seconds for _ in range(count))
 
 
-@cache
 def bare() -> float:
-    """The seconds of `python -c "import pandas, sklearn.ensemble"`, which stand for the machine's speed."""
-    return median(lambda: python(Path(), "-c", "import pandas, sklearn.ensemble"), 7)
+    """The seconds of `python -c "import pandas, sklearn.ensemble"`, which stand for the machine's speed just now."""
+    return median(lambda: python(Path(), "-c", "import pandas, sklearn.ensemble"), 3)
 
 
 def column(run: Path, name: str, adapter: str | None = None) -> list[float]:

@@ -9,21 +9,19 @@ import argparse
 import tempfile
 from pathlib import Path
 
-import measuring
-from measuring import print_row
+from measuring import bare, print_row
 from speed_commands import STEPS, sweep
 from speed_targets import TARGETS
 
 
 def main(parts: list[str]) -> None:
-    print(f"bare: {measuring.bare():.2f} s\n")
     if targets := [name for name in TARGETS if {name, "targets"} & set(parts)]:
-        print_row("", "measured", "target")
-        print_row(*["---"] * 3)
+        print_row("", "measured", "target", "bare s")
+        print_row("---", "---", "---", "--:")
     for name in targets:
         with tempfile.TemporaryDirectory() as folder:
             for row in TARGETS[name](Path(folder)):
-                print_row(*row)
+                print_row(*row, f"{bare():.1f}")
     if kinds := [kind for kind in STEPS if {kind, "commands"} & set(parts)]:
         print()
         with tempfile.TemporaryDirectory() as folder:

@@ -81,6 +81,12 @@ STEPS = {
             "harness.load_model('model').predict(frame)",
             _READ,
         ),
+        Step(
+            "`Model.predict` again",
+            "",
+            "model.predict(frame)",
+            f"{_READ}; model = harness.load_model('model'); model.predict(frame[:9])",
+        ),
         Step("`Model.score`", "", "harness.load_model('model').score(frame)", _READ),
         Step(
             "`predict --dataset`",
@@ -119,9 +125,10 @@ def sweep(folder: Path, kinds: list[str]) -> None:
     print_row("---", "---", *["--:"] * 6)
     for kind in kinds:
         small, large = (_costs(folder / f"{kind}{factor}", kind, factor) for factor in (1, 10))
+        bare = measuring.bare()
         for step, (line, code), (large_line, large_code) in zip(STEPS[kind], small, large, strict=True):
             seconds = [f"{cost.seconds:.2f}" if cost else "" for cost in (line, large_line, code, large_code)]
-            ratio, peak = f"{line.seconds / measuring.bare():.1f}" if line else "", large_line or large_code
+            ratio, peak = f"{line.seconds / bare:.1f}" if line else "", large_line or large_code
             print_row(step.name, kind, seconds[0], ratio, *seconds[1:], f"{peak.mb:.0f}" if peak else "")
 
 
