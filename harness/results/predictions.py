@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -169,8 +170,9 @@ def _of_dataset(run: StoredRun, dataset: _Dataset, ids: Sequence[str], schema: p
 
 
 def _parts(run: StoredRun, dataset: _Dataset, size: int) -> Iterator[_Part]:
+    tested_in = cache(dataset.rows.tested)
     for job in dataset.jobs:
-        folder, tested = run.folder_of(job), dataset.rows.tested(job.repeat)
+        folder, tested = run.folder_of(job), tested_in(job.repeat)
         predicted, weights = folder.predicted(), folder.array("weights") if dataset.info.weighted else None
         assert predicted and tested is not None, "Both were checked."
         order = np.argsort(tested)

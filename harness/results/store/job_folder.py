@@ -9,7 +9,7 @@ import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from harness import atomic
 from harness.scoring.metric import Truth
 
 JOBS = "jobs"
+#: Up to this size, a file is read sooner than it is mapped.
+_READ_BYTES = 2**17
 #: The fields of a `Truth` that are kept beside the labels, where it has them.
 _TRUTH = ("constant", "lists", "weights")
 
@@ -79,9 +81,11 @@ class JobFolder:
         return None
 
     def predicted(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """The test rows' labels and their predictions, which are read from disk only when they are used."""
+        """The test rows' labels and their predictions. Large files are read from disk only when they are used."""
         with contextlib.suppress(OSError, ValueError, EOFError):
-            y, predictions = (np.load(self.path / f"{name}.npy", mmap_mode="r") for name in ("labels", "predictions"))
+            paths = self.path / "labels.npy", self.path / "predictions.npy"
+            mode: Literal["r"] | None = "r" if paths[1].stat().st_size > _READ_BYTES else None
+            y, predictions = (np.load(path, mmap_mode=mode) for path in paths)
             return (y, predictions) if predictions.shape[:1] == y.shape else None
         return None
 
