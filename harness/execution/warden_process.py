@@ -21,9 +21,9 @@ from harness.fingerprint import signature
 from harness.worker import boot
 from harness.worker.protocol import MARKER, Access, JobRequest, JobStatus
 
-#: The modules that are known to do without scikit-learn.
-_PLAIN = {"numpy", "pandas", "collections.abc", *sys.stdlib_module_names}
-_PLAIN |= {"harness", "harness.scoring.metrics.errors", "harness.toolkit.validation"}
+#: The packages, and the harness's own modules, that are known to do without scikit-learn.
+_PLAIN_PACKAGES = {"numpy", "pandas", "psutil", "pyarrow", *sys.stdlib_module_names}
+_PLAIN_MODULES = {"harness", "harness.scoring.metrics.errors", "harness.toolkit.validation"}
 
 
 class WardenKind(NamedTuple):
@@ -44,8 +44,9 @@ def _imports_only_plain(file: Path, signature: str) -> bool:
         nodes = list(ast.walk(ast.parse(file.read_bytes())))
     except (OSError, SyntaxError, ValueError):  # The job will say what is wrong.
         return False
-    names = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
-    return names | {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names} <= _PLAIN
+    names = {node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)}
+    names |= {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+    return {name.partition(".")[0] for name in names - _PLAIN_MODULES} <= _PLAIN_PACKAGES
 
 
 class _Start(NamedTuple):
