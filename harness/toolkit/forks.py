@@ -53,7 +53,7 @@ def in_forks(
                 for fork in forks:
                     fork.check(seconds_left() <= 0, each, most_bytes)
                 running = [fork for fork in forks if fork.receiver]
-                for fork in islice((one for one in forks if not one.started), workers - len(running)):
+                for fork in islice((one for one in forks if not (one.receiver or one.done)), workers - len(running)):
                     fork.start(threads)
                 if forks[0].done:
                     break
@@ -76,7 +76,8 @@ class _Fork:
     """One call: waiting, then running, then done."""
 
     def __init__(self, call: Callable[[], Any]) -> None:
-        self.call, self.started, self.done = call, 0.0, False
+        self.call, self.done = call, False
+        #: Only while it runs.
         self.receiver: Connection | None = None
 
     def start(self, threads: ThreadpoolController) -> None:
@@ -106,7 +107,7 @@ class _Fork:
             self.process.kill()
             self.process.join()
             self.receiver.close()
-        self.result, self.receiver, self.started, self.done = result, None, math.inf, True
+        self.result, self.receiver, self.done = result, None, True
 
 
 def _send_result(call: Callable[[], Any], sender: Connection, threads: ThreadpoolController) -> None:
