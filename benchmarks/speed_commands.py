@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import measuring
 import speed_inputs
@@ -157,12 +158,9 @@ def _inputs(folder: Path, kind: str, factor: int) -> Iterator[None]:
     if kind != "openml":
         yield
         return
-    support, before = Path(__file__).parents[1] / "tests" / "support", dict(os.environ)
+    support = Path(__file__).parents[1] / "tests" / "support"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", _SERVER, str(TASKS * factor)], cwd=support, **pipes) as server:
-        os.environ.update(HARNESS_OPENML_URL=server.stdout.readline().strip(), HARNESS_OFFLINE="0", HARNESS_DATA="data")
-        try:
+        address = server.stdout.readline().strip()
+        with patch.dict(os.environ, HARNESS_OPENML_URL=address, HARNESS_OFFLINE="0", HARNESS_DATA="data"):
             yield
-        finally:
-            os.environ.clear()
-            os.environ.update(before)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import mean, median
 
+import learners
 import measuring
 import speed_inputs
 from measuring import FOREST, apart, bare, column, command
@@ -38,8 +39,6 @@ def c50_news(folder: Path) -> Rows:
 
 
 def boosted_fit(folder: Path) -> Rows:
-    import learners
-
     ours, original = apart(learners.means, "c50")
     figures = f"{ours.seconds:.2f} s, kappa {ours.kappa:.3f}; R {original.seconds:.1f} s, {original.kappa:.3f}"
     yield "one boosted fit on `ad-image`", figures, "0.38 s, within 0.015"

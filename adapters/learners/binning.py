@@ -46,7 +46,7 @@ class Cuts:
             laid[_ranges(room.cumsum() - room + counts, counts)] = len(edges) + 1 - edges.searchsorted(keys, "right")
             return laid.reshape(-1, width)
 
-        #: For each value, the outermost cut that it is beyond, counted from 1. A row fills whole lines, up with 0.
+        #: For each value, the outermost cut that it is beyond, counted from 1. Zeros pad each row to whole lines.
         self._lines = np.concatenate(list(pool.map(lines, *zip(*keyed, strict=True))))
 
     def __len__(self) -> int:
