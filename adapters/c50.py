@@ -26,6 +26,8 @@ class C50(SklearnAdapter):
         "winnow": CategoricalDistribution([False, True]),
     }
     parallel_trials = True
+    # Boosting pulls the leaves' shares towards even odds.
+    calibrates = True
     stretch = 2.0
 
     def fit(self, X: pd.DataFrame, y: np.ndarray, context: Context) -> None:

@@ -13,6 +13,8 @@ from harness.toolkit.estimator import SklearnAdapter
 class RDA(SklearnAdapter):
     space: ClassVar = {"pooling": FloatDistribution(0, 1), "gamma": FloatDistribution(1e-5, 10, log=True)}
     parallel_trials = False
+    # Where the classes are not Gaussian, the posterior is far too sure.
+    calibrates = True
 
     def estimator(self, context: Context) -> HDRDA:
         return HDRDA(memory=str(context.workdir))

@@ -10,7 +10,7 @@ from sklearn.utils import check_scalar, gen_batches
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_memory, validate_data
 
-from harness.adapters.learners.base import Learner
+from harness.adapters.learners.base import Learner, row_weights
 
 _MIN_VARIANCE = 1e-6
 #: Log-odds up to this size become probabilities unchanged.
@@ -32,19 +32,22 @@ class HDRDA(Learner):
         self.gamma = gamma
         self.memory = memory
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_scalar(self.pooling, "pooling", Real, min_val=0, max_val=1)
         check_scalar(self.gamma, "gamma", Real, min_val=0)
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        priors = np.bincount(codes) / len(codes)
-        self.basis_, self.means_, covariances = check_memory(self.memory).cache(_decompose)(X, codes)
+        weights = row_weights(sample_weight, X)
+        priors = np.bincount(codes, weights) / weights.sum()
+        self.basis_, self.means_, covariances = check_memory(self.memory).cache(_decompose)(X, codes, weights)
         # The floor keeps the matrix invertible at gamma = 0.
         ridge = max(self.gamma, 1e-9) * np.eye(self.basis_.shape[1])
         shared = self.pooling * np.tensordot(priors, covariances, 1) + ridge
         self.factors_ = [linalg.cholesky((1 - self.pooling) * own + shared, lower=True) for own in covariances]
-        self.offsets_ = np.log(priors) - [np.log(np.diag(factor)).sum() for factor in self.factors_]
+        # A class whose rows all weigh nothing is all but ruled out.
+        log_priors = np.log(np.maximum(priors, np.finfo(float).tiny))
+        self.offsets_ = log_priors - [np.log(np.diag(factor)).sum() for factor in self.factors_]
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -70,24 +73,30 @@ class HDRDA(Learner):
         return self.offsets_ - distances / 2
 
 
-def _decompose(X: Any, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _decompose(X: Any, codes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A basis of the directions in which rows vary, and in it each class's mean and covariance."""
     # The paper takes the pooled covariance's directions. The total's are the same ones, plus any that separate the
     # classes perfectly, which the paper's rule would throw away.
-    centre = np.asarray(X.mean(axis=0)).ravel()
+    shares = weights / weights.sum()
+    centre, roots = shares @ X, np.sqrt(shares)[:, None]
     if sparse.issparse(X):
-        total = (X.T @ X).toarray() / len(codes) - np.outer(centre, centre)
+        scaled = X.multiply(roots).tocsr()
+        total = (scaled.T @ scaled).toarray() - np.outer(centre, centre)
     else:
-        total = np.atleast_2d(np.cov(X, rowvar=False, bias=True))
+        scaled = X - centre
+        scaled *= roots
+        total = scaled.T @ scaled
+    del scaled
     variances, directions = linalg.eigh(total, driver="evd")
     basis = np.ascontiguousarray(directions[:, variances > _MIN_VARIANCE])
 
     means = np.empty((codes.max() + 1, basis.shape[1]))
     covariances = np.zeros((*means.shape, basis.shape[1]))
     for code in range(len(means)):
-        rows = X[codes == code]
-        means[code] = np.asarray(rows.mean(axis=0)).ravel() @ basis
+        rows, own = X[codes == code], weights[codes == code]
+        shares = own / (own.sum() or 1)
+        means[code] = shares @ rows @ basis
         for batch in gen_batches(rows.shape[0], _BATCH_ROWS):
-            centred = rows[batch] @ basis - means[code]
-            covariances[code] += centred.T @ centred / rows.shape[0]
+            centred = (rows[batch] @ basis - means[code]) * np.sqrt(shares[batch, None])
+            covariances[code] += centred.T @ centred
     return basis, means, covariances

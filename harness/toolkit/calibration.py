@@ -1,11 +1,11 @@
-"""Puts classifiers on one scale, so that they can be averaged."""
+"""Makes a classifier as sure as it is right, which also puts several on one scale."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 
 def logs_of(probabilities: np.ndarray) -> np.ndarray:
@@ -45,3 +45,7 @@ class Calibration:
 
     def __call__(self, logs: np.ndarray) -> np.ndarray:
         return self.factor * logs + self.offsets
+
+    def applied_to(self, probabilities: np.ndarray) -> np.ndarray:
+        """The calibrated probabilities for a model's own."""
+        return softmax(self(logs_of(probabilities)), axis=1)

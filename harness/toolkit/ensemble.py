@@ -78,6 +78,8 @@ def fit_members(
     for done, member in enumerate(members):
         share = (context.seconds_left() - reserved) / (len(members) - done)
         member.spare_fits = FOLDS
+        # A member is weighed by its models' own probabilities, and so has to predict with those.
+        member.calibrates = False
         member.leaves_search_open = leave_open and all(earlier.open_search for earlier in members[:done])
         # On a wide table a sample costs nearly as much as all rows, and a share may not pay for both.
         member.first_rows *= 2 if share > 3 else 1

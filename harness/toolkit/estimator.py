@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from harness.adapter import Adapter, Context
 from harness.data.splits import Split
 from harness.errors import unknown
+from harness.toolkit.calibration import Calibration
 from harness.toolkit.column_encoders import Matrix
 from harness.toolkit.contexts import groups_of, on_rows, portion, suited, take, with_slack, without
 from harness.toolkit.encoding import Encoder
@@ -61,6 +62,8 @@ class SklearnAdapter(Adapter):
     space: ClassVar[Mapping[str, BaseDistribution]] = {}
     #: Whether tuning drops a trial at the fold where it is clearly behind.
     racing = False
+    #: Whether a classifier's probabilities are calibrated on the rows that its search held out.
+    calibrates = False
     #: Whether trials run side by side with one core each. None: they do if a first fit is measured to use only one.
     #: That can vary from run to run for a very short fit, and the search's course with it.
     parallel_trials: bool | None = None
@@ -73,6 +76,7 @@ class SklearnAdapter(Adapter):
     #: Whether a search that can afford all rows and folds stops at half its time, and is left in `open_search`.
     leaves_search_open = False
     open_search: OpenSearch | None = None
+    _calibration: Calibration | None = None
 
     def __init__(self, **fixed: Any) -> None:
         """Takes any parameter in `space`, which is then fixed instead of tuned."""
@@ -97,7 +101,7 @@ class SklearnAdapter(Adapter):
         self._cores = context.cores
         self._fixed = {name: getattr(self, name) for name in self.space if getattr(self, name, None) is not None}
         self._trials: list[dict[str, Any]] = []
-        self._dropped, self.open_search = 0, None
+        self._dropped, self.open_search, self._calibration = 0, None, None
         #: The whole budget. `estimator` and `encoder` get contexts with a part of it.
         self.budget = context.budget
         context = suited(context, y)
@@ -148,7 +152,8 @@ class SklearnAdapter(Adapter):
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
         with threadpool_limits(self._cores):
-            return self.model.predict_proba(self._encoder.transform(X))
+            probabilities = self.model.predict_proba(self._encoder.transform(X))
+        return self._calibration.applied_to(probabilities) if self._calibration else probabilities
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         with threadpool_limits(self._cores):
@@ -169,6 +174,7 @@ class SklearnAdapter(Adapter):
             "columns": self._shape[1],
             "cut_short": cut_short(self.model),
             **({"dropped_trials": self._dropped} if self.racing else {}),
+            **({"calibrated": self._calibration is not None} if self.calibrates else {}),
             **({} if self._weighted is None else {"weighted": self._weighted}),
         }
 
@@ -216,7 +222,7 @@ class SklearnAdapter(Adapter):
         if search is not None:
             self._trials = search.described_trials()
             self._tuning = f"stopped: {search.stopped}; kept the defaults"
-            self._dropped = search.dropped
+            self._dropped, self._calibration = search.dropped, search.calibration(None)
         if search is None or search.winner is None:
             return self._grow({}, X, y, context, done=default)
         if whole:
@@ -230,6 +236,7 @@ class SklearnAdapter(Adapter):
             self._tuning += ", since the refit ran out of time"
             return default
         self._tuning = f"stopped: {search.stopped}; refitted with better parameters"
+        self._calibration = search.calibration(search.winner)
         return tuned
 
     def _search(self, X: pd.DataFrame, y: np.ndarray, context: Context, default: Sampled[_Fit]) -> Search | None:
@@ -272,7 +279,8 @@ class SklearnAdapter(Adapter):
         groups = groups_of(context, rows[tested])
         stays_open &= len(encoded) == len(splits)
         context = portion(context, 0.5) if stays_open else context
-        search = tune(self._build, defaults, space, encoded, context, refit_seconds, groups, self.racing, workers)
+        options = self.racing, workers, self.calibrates
+        search = tune(self._build, defaults, space, encoded, context, refit_seconds, groups, *options)
         if stays_open and search.trials:
             matrix = default.result.matrix
             self.open_search = OpenSearch(self._build, space, encoded, tested, search.trials, matrix, workers)

@@ -14,6 +14,7 @@ import optuna
 from optuna.distributions import BaseDistribution
 
 from harness.adapter import Context
+from harness.toolkit.calibration import Calibration, logs_of
 from harness.toolkit.column_encoders import Matrix
 from harness.toolkit.contexts import without
 from harness.toolkit.forks import Lost, in_forks
@@ -57,6 +58,8 @@ class Trial:
     seconds: float
     #: It lost a race, so its score and predictions cover only the first folds.
     dropped: bool = False
+    #: What its predictions went through before they were scored, if anything.
+    calibration: Calibration | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +71,10 @@ class Search:
     stopped: Stop
     #: How many more were dropped in a race.
     dropped: int = 0
+
+    def calibration(self, params: Mapping[str, Any] | None) -> Calibration | None:
+        """That of the trial with these parameters, where None means the defaults."""
+        return next((trial.calibration for trial in self.trials if params in (None, trial.params)), None)
 
     def described_trials(self) -> list[dict[str, Any]]:
         """The trials as `Adapter.describe` gives them."""
@@ -100,17 +107,20 @@ def tune(
     groups: np.ndarray | None = None,
     racing: bool = False,
     workers: int = 1,
+    calibrated: bool = False,
 ) -> Search:
     """Optimises `context.metric` over the folds' pooled test rows, whose groups are `groups`.
 
     `refit_seconds` is what the final fit would take with the defaults. Time for it is left over, and more for a
     winner that was slower than they were. With `racing`, a trial ends at the fold where it is clearly behind the best.
     With several `workers`, so many trials run side by side, each in a process with one core.
+    With `calibrated`, a trial's probabilities are scored after the calibration that suits them best.
     """
     trials: list[Trial] = []
     context = replace(context, cores=1) if workers > 1 else context
     study, asked = new_study(space, context.seed, []), deque[optuna.Trial]()
     allowance = without(context, CAUTION * refit_seconds)
+    try_out = partial(evaluate, build, calibrated=calibrated)
 
     def reserve(trial: Trial) -> float:
         """The seconds to leave for a refit with this trial's parameters."""
@@ -134,13 +144,13 @@ def tune(
         return gain + BEHIND * error < 0
 
     def proposals() -> Iterator[Callable[[], Trial | None]]:
-        yield partial(evaluate, build, defaults, folds, allowance)
+        yield partial(try_out, defaults, folds, allowance)
         for _ in range(MAX_TRIALS - 1):
             if late or allowance.seconds_left() < np.mean([trial.seconds for trial in trials] or 0):
                 return
             asked.append(study.ask(dict(space)))
             leader = max(trials if racing else [], key=lambda trial: trial.score.merit, default=None)
-            yield partial(evaluate, build, asked[-1].params, folds, allowance, partial(behind, leader))
+            yield partial(try_out, asked[-1].params, folds, allowance, partial(behind, leader))
 
     patience, stale, dropped, late = 5 + 3 * len(space), 0, 0, False
     with closing(run_trials(proposals(), workers, lambda: allowance.seconds_left(), context.memory_mb)) as outcomes:
@@ -215,6 +225,7 @@ def evaluate(
     folds: Sequence[Fold],
     context: Context,
     behind: Callable[[np.ndarray, np.ndarray, np.ndarray | None], bool] = lambda y, predictions, weights: False,
+    calibrated: bool = False,
 ) -> Trial | None:
     """Scores one setting on every fold. None if time runs out: a fit that was cut short says nothing about it."""
     started = time.monotonic()
@@ -235,5 +246,6 @@ def evaluate(
         weights = np.concatenate(given) if given else None
         if len(parts) < len(folds) and behind(y, predictions, weights):
             break
-    seconds = time.monotonic() - started
-    return Trial(params, score(context.metric, y, predictions, weights), predictions, seconds, len(parts) < len(folds))
+    calibration = Calibration.of(logs_of(predictions), y, weights) if calibrated and not is_continuous(y) else None
+    scored = score(context.metric, y, calibration.applied_to(predictions) if calibration else predictions, weights)
+    return Trial(params, scored, predictions, time.monotonic() - started, len(parts) < len(folds), calibration)

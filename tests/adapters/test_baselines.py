@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, roc_auc_score
 
 from harness import Context
 from harness.adapters.c50 import C50
@@ -81,6 +81,20 @@ def test_learns_long_tailed_ids_and_repeats_itself(fit, make, clicks):
     assert roc_auc_score(y[4000:], first.predict_proba(X[4000:])[:, 1]) > 0.62
     assert np.array_equal(first.predict_proba(X), second.predict_proba(X))
     assert first.describe() == second.describe()
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("make", [RDA, lambda: C50(trials=20, confidence=0.25, winnow=False)], ids=["rda", "c50"])
+def test_probabilities_are_as_sure_as_they_are_right(fit, make, classes):
+    """Noisy classes of unequal size, on columns that are far from Gaussian."""
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.random((4000, 30)) < 0.03, columns=[f"x{n}" for n in range(30)], dtype=float)
+    y = np.where(random.random(4000) < 0.1 + 0.4 * X.iloc[:, :5].max(axis=1), random.integers(1, classes, 4000), 0)
+    adapter = fit(make(), X[:1500], y[:1500])
+    probabilities, shares = adapter.predict_proba(X[1500:]), np.bincount(y) / len(y)
+    assert adapter.describe()["calibrated"]
+    assert probabilities.mean(axis=0) == pytest.approx(shares, abs=0.03)
+    assert log_loss(y[1500:], probabilities) < log_loss(y[1500:], np.tile(shares, (2500, 1)))
 
 
 @baselines

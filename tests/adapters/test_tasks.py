@@ -87,7 +87,7 @@ def test_heavy_rows_pull_the_numbers_their_way(fit, name, metric, expected):
     assert adapter.describe().get("weighted", name == "constant")
 
 
-@pytest.mark.parametrize("name", [*REGRESSORS, "logistic", "c50"])
+@pytest.mark.parametrize("name", [*REGRESSORS, "logistic", "c50", "rda"])
 def test_heavy_rows_pull_the_probabilities_their_way(fit, name):
     adapter = fit(name, EVEN.astype(int), "logloss", weights=np.where(EVEN, 9e6, 1e6))
     assert adapter.predict_proba(X)[:, 1].mean() == pytest.approx(0.9, abs=0.08)
@@ -97,7 +97,8 @@ def test_heavy_rows_pull_the_probabilities_their_way(fit, name):
 def test_only_an_adapter_that_fits_with_the_weights_passes_for_weighted(fit, name, monkeypatch):
     monkeypatch.setattr(WatchedContext, "weights_read", False)
     adapter = fit(name, EVEN.astype(int), "auc", WatchedContext, weights=1.0 + EVEN, times=np.arange(ROWS) / 2)
-    assert adapter.describe().get("weighted", WatchedContext.weights_read) == (name in ("twin_logistic", "pair_rates"))
+    weighted = adapter.describe().get("weighted", WatchedContext.weights_read)
+    assert weighted == (name not in ("pca_net", "vw", "fm"))
     adapter.stop()
 
 
