@@ -41,7 +41,7 @@ class C50(SklearnAdapter):
     def estimator(self, context: Context) -> BoostedTrees:
         return BoostedTrees(
             trials=60,
-            min_cases=0.004,
+            min_cases=0.002,
             max_seconds=context.seconds_left(),
             random_state=context.seed,
             n_jobs=context.cores,
