@@ -19,6 +19,7 @@ from harness.text import counted
 
 ROOT = Path(__file__).resolve().parents[1]
 REFERENCE = ROOT / "results" / "reference"
+RECIPES = ("hillclimb", "stack", "twin-logistic")
 RIVALS = ("autogluon", "logistic")
 
 
@@ -42,7 +43,7 @@ def leaderboard(run: Run) -> str:
 
 
 def recipes(run: Run) -> str:
-    rows = [_recipe(folder, run) for folder in sorted(REFERENCE.parent.glob("reference-*"))]
+    rows = [_recipe(REFERENCE.with_name(f"reference-{name}"), run) for name in RECIPES]
     return _table(["recipe", "splits", "score", "splits paired", *(f"less `{name}`" for name in RIVALS)], rows)
 
 
