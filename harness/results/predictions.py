@@ -173,7 +173,7 @@ def _parts(run: StoredRun, dataset: _Dataset, size: int) -> Iterator[_Part]:
     tested_in = cache(dataset.rows.tested)
     for job in dataset.jobs:
         folder, tested = run.folder_of(job), tested_in(job.repeat)
-        predicted, weights = folder.predicted(), folder.array("weights") if dataset.info.weighted else None
+        predicted, weights = folder.predicted(), folder.array("weights", needed=dataset.info.weighted)
         assert predicted and tested is not None, "Both were checked."
         order = np.argsort(tested)
         for start in range(0, len(order), size):

@@ -89,7 +89,8 @@ def _predicted(run: StoredRun, job: JobRow) -> tuple[Truth, np.ndarray]:
     if (constant := folder.array("constant")) is None:
         # Format 1 kept no class shares. Its splits are stratified, so the test rows have those of the training rows.
         constant = np.bincount(y, minlength=predictions.shape[1]) / len(y)
-    return Truth(y, constant, folder.array("lists"), folder.array("weights")), predictions
+    weights = folder.array("weights", needed=run.meta.datasets[job.dataset].weighted)
+    return Truth(y, constant, folder.array("lists"), weights), predictions
 
 
 def _rescored(

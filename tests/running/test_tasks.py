@@ -78,6 +78,20 @@ def test_weights_count_in_the_scores_and_an_adapter_that_ignores_them_is_marked(
     assert board(found, "brier")["brier"]["blind"] == pytest.approx(expected, abs=1e-6)
 
 
+def test_nothing_is_scored_without_weights_that_are_damaged_or_gone(run, main):
+    options = {"datasets": table().assign(w=np.resize([1, 9], 400)), "weight": "w", "repeats": 1}
+    found = run(write_adapter("blind.py"), **options)
+    expected = board(found, "brier")["brier"]["blind"]
+    (weights,) = found.folder.glob("jobs/*/weights.npy")
+    for harm in (lambda: weights.write_bytes(weights.read_bytes()[:200]), weights.unlink):
+        harm()
+        for command in (["leaderboard", "--metric=brier"], ["report"], ["predictions"]):
+            status, _, err = main(*command, found.folder)
+            assert (status, "weights.npy is gone or damaged" in err) == (2, True)
+    shutil.rmtree(weights.parent)
+    assert board(run("blind.py", **options), "brier")["brier"]["blind"] == expected
+
+
 def test_each_table_of_a_config_file_has_its_own_repeats_and_files(project):
     Path("suite").mkdir()
     table().assign(fold=np.arange(400) % 2).to_csv("suite/folds.csv", index=False)

@@ -104,7 +104,7 @@ def _of_standing(run: StoredRun, board: Board, standing: Standing) -> Calls | No
     table, splits, count = np.zeros((len(classes), len(classes))), [], 0
     for folder in (run.folder_of(job) for job in standing.jobs if job.ok):
         if (found := folder.predicted()) and found[1].shape[1:] == (len(classes),):
-            (y, probabilities), weights = found, folder.array("weights")
+            (y, probabilities), weights = found, folder.array("weights", needed=board.info.weighted)
             table += thresholds.confusion(y, probabilities.argmax(axis=1), len(classes), weights)
             splits.append((y, probabilities[:, 1], np.ones(len(y)) if weights is None else weights))
             count += len(y)

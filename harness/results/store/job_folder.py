@@ -14,6 +14,7 @@ from typing import Any, Literal
 import numpy as np
 
 from harness import atomic
+from harness.errors import UserError
 from harness.scoring.metric import Truth
 
 JOBS = "jobs"
@@ -89,9 +90,13 @@ class JobFolder:
             return (y, predictions) if predictions.shape[:1] == y.shape else None
         return None
 
-    def array(self, name: str) -> np.ndarray | None:
-        """The split's "constant", "lists", "weights" or "blocks", or None if it has none, as in results format 1."""
-        return np.load(path) if (path := self.path / f"{name}.npy").exists() else None
+    def array(self, name: str, needed: bool = False) -> np.ndarray | None:
+        """The split's "constant", "lists", "weights" or "blocks". None if it has none, unless that one is `needed`."""
+        path = self.path / f"{name}.npy"
+        try:
+            return np.load(path) if needed or path.exists() else None
+        except (OSError, ValueError, EOFError):
+            raise UserError(f"{path} is gone or damaged. Delete its folder, and repeat the run's command.") from None
 
     def scores(self, scoring: str) -> Any:
         """The scores that were kept under this fingerprint of the scoring code, if any."""
