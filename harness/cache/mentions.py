@@ -13,6 +13,7 @@ from typing import Any
 from harness.fingerprint import signature
 
 _FILE_NAME = re.compile(r"[^\n\0]{0,500}\w\.\w{1,12}")
+_HIDDEN_NAME = re.compile(r"([^\n\0]{0,500}/)?\.[\w-]{1,50}")
 _FOLDER_NAME = re.compile(r"[\w.][\w./-]{0,100}")
 _VARIABLE_NAME = re.compile(r"[A-Z][A-Z0-9_]+")
 
@@ -49,7 +50,7 @@ class Mentions:
         bases = {*folders, *filter(os.path.isdir, absolute)}
         parts = [text for text in self.texts if _FOLDER_NAME.fullmatch(text)]
         bases |= set(filter(os.path.isdir, [base / part for base in bases for part in parts]))
-        names = [text for text in self.texts if _FILE_NAME.fullmatch(text)]
+        names = [text for text in self.texts if _FILE_NAME.fullmatch(text) or _HIDDEN_NAME.fullmatch(text)]
         candidates = (Path(os.path.normpath(base / name.lstrip("/"))) for base in bases for name in names)
         named = {path for path in absolute if _FILE_NAME.fullmatch(path.name) and os.path.isdir(path.parent)}
         return named | set(filter(os.path.isfile, candidates))

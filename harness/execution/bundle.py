@@ -48,7 +48,9 @@ class AdapterBundle:
         chosen, too_much, room = set(_named(adapter, adapter.folder, project)), [], _MOST_BYTES
         for number, file in enumerate(itertools.islice(project.files(project.root, Reach.ALL), 2 * HASHED_FILES)):
             size = file.status.st_size
-            if file.path in project.left_out and not file.path.endswith(".py"):
+            # Hidden files, such as `.env`, tend to hold secrets.
+            hidden = Path(file.path).name.startswith(".")
+            if hidden or (file.path in project.left_out and not file.path.endswith(".py")):
                 continue
             if number < HASHED_FILES and size <= min(room, HASHED_BYTES):
                 chosen.add(Path(file.path))
