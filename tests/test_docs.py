@@ -21,7 +21,12 @@ from harness import checks
 from harness.data.sources import defined
 from harness.execution import adapters
 
-REFERENCES = [*sorted(ROOT.glob("results/re[fc]*")), ROOT / "results/parity", ROOT / "results/amlb-30s"]
+REFERENCES = [
+    *sorted(ROOT.glob("results/reference*")),
+    *sorted(ROOT.glob("results/recipe-*")),
+    ROOT / "results/parity",
+    ROOT / "results/amlb-30s",
+]
 #: Small datasets under the real ones' names, which they take the place of.
 STAND_INS = {
     "ad_image": "from harness.datasets.ad_image_sim import load as simulate\nload = lambda: simulate(400, 40)\n",
