@@ -1,4 +1,4 @@
-"""Copies the figures of the runs in `results/reference*` into the manual, and draws the README's plot.
+"""Copies the figures of `results/reference-*` and `results/recipe-*` into the manual, and draws the README's plot.
 
 python benchmarks/reference.py
 
@@ -6,21 +6,31 @@ Each table replaces what stands between `<!-- NAME -->` and `<!-- /NAME -->` on 
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from harness import Run
-from harness.results.analysis import evidence, standings
-from harness.results.analysis.standings import Board, Standing
+from msgspec import structs
+
+from harness import Run, load_run
+from harness.results.analysis import settling, standings
+from harness.results.analysis.standings import Board, Pair, Standing
 from harness.results.analysis.summary import summaries
 from harness.results.render.figures import interval
 from harness.results.report.scores import split_figure
+from harness.results.store.schema import JobRow
 from harness.text import counted
 
 ROOT = Path(__file__).resolve().parents[1]
-REFERENCE = ROOT / "results" / "reference"
+RESULTS = ROOT / "results"
+DATASETS = ("ad-image", "news", "ctr")
 RECIPES = ("hillclimb", "stack", "twin-logistic")
 RIVALS = ("autogluon", "logistic")
+
+
+def reference_run() -> Run:
+    """The reference's folders, one for each dataset, joined."""
+    return load_run(*(RESULTS / f"reference-{name}" for name in DATASETS))
 
 
 def leaderboard(run: Run) -> str:
@@ -34,17 +44,59 @@ def leaderboard(run: Run) -> str:
             board.against_leader[adapter].verdict, f"**{score}**"
         )
 
-    head = [f"`{board.dataset}` {board.info.main.label}" for board in boards]
     rows = [
         [f"`{row.adapter}`", *(cell(board, row.adapter) for board in boards), f"{row.figures['mean_rank'].value:.1f}"]
         for row in summary.rows
     ]
-    return _table([f"{counted(len(boards[0].repeats), 'split')} at {summary.budget:g} s", *head, "mean rank"], rows)
+    corner = f"{counted(len(boards[0].repeats), 'split')} at {summary.budget:g} s"
+    return _table([corner, *map(_heading, boards), "mean rank"], rows)
+
+
+def differences(run: Run) -> str:
+    boards = standings.boards(run)
+    (summary,) = summaries(boards)
+    rows = [
+        [f"`{row.adapter}`", *(_verdict(board.against_leader[row.adapter]) for board in boards)]
+        for row in summary.rows
+        if row.adapter != "constant"
+    ]
+    return _table(["against the leader", *map(_heading, boards)], rows)
+
+
+def settled(run: Run) -> str:
+    """What `--settle` would have run of these jobs, and what it would have concluded. `constant` gets no verdict."""
+    meta = structs.replace(run.meta, settings=structs.replace(run.meta.settings, settle=True))
+    counts = {}
+    for whole in standings.boards(run):
+        stops = settling.replay(meta, whole.dataset, whole.budget, _jobs(whole)).stops
+        jobs = {one.adapter: {job.repeat: job for job in one.jobs} for one in whole.standings}
+        short = standings.board(meta, whole.dataset, whole.budget, jobs, {stop.adapter: stop for stop in stops})
+        counts[f"`{whole.dataset}`"] = Counter(
+            jobs=len(_jobs(short)),
+            all_jobs=len(_jobs(whole)),
+            seconds=sum(job.fit_seconds for job in _jobs(short)),
+            all_seconds=sum(job.fit_seconds for job in _jobs(whole)),
+            verdicts=len(_settled(whole)),
+            same=len(_settled(short) & _settled(whole)),
+            others=len(_settled(short) - _settled(whole)),
+        )
+    counts["all three"] = sum(counts.values(), Counter())
+    rows = [
+        [
+            name,
+            f"{one['jobs']} of {one['all_jobs']}",
+            f"{one['seconds'] / one['all_seconds']:.0%}",
+            f"{one['same']} of {one['verdicts']}",
+            str(one["others"]),
+        ]
+        for name, one in counts.items()
+    ]
+    return _table(["dataset", "jobs", "share of the fits' time", "settled verdicts kept", "other verdicts"], rows)
 
 
 def recipes(run: Run) -> str:
-    rows = [_recipe(REFERENCE.with_name(f"reference-{name}"), run) for name in RECIPES]
-    return _table(["recipe", "splits", "score", "splits paired", *(f"less `{name}`" for name in RIVALS)], rows)
+    rows = [_recipe(name, run) for name in RECIPES]
+    return _table(["recipe", "task", "score", *(f"against `{name}`" for name in RIVALS)], rows)
 
 
 def budgets(run: Run) -> str:
@@ -60,45 +112,49 @@ def budgets(run: Run) -> str:
     return _table(["adapter", "mean fit s", "longest fit s", "longest start s", "longest predict s", "peak GB"], rows)
 
 
-TABLES: dict[str, Callable[[Run], str]] = {
-    "README.md": leaderboard,
-    "docs/reference.md": recipes,
-    "docs/performance.md": budgets,
+TABLES: dict[str, list[Callable[[Run], str]]] = {
+    "README.md": [leaderboard],
+    "docs/reference.md": [differences, settled, recipes],
+    "docs/performance.md": [budgets],
 }
 
 
 def updated(page: str, run: Run) -> str:
-    """The page's text, with its table as the run has it."""
-    name = TABLES[page].__name__
-    before, _, after = re.split(rf"(?<=<!-- {name} -->)(.*)(?=<!-- /{name} -->)", (ROOT / page).read_text(), flags=re.S)
-    return f"{before}\n{TABLES[page](run)}\n{after}"
+    """The page's text, with its tables as the run has them."""
+    text = (ROOT / page).read_text()
+    for table in TABLES[page]:
+        name = table.__name__
+        before, _, after = re.split(rf"(?<=<!-- {name} -->)(.*)(?=<!-- /{name} -->)", text, flags=re.S)
+        text = f"{before}\n{table(run)}\n{after}"
+    return text
 
 
-def _recipe(folder: Path, reference: Run) -> list[str]:
-    """A timed score depends on the processor, so the rivals are those in the recipe's own folder, if it has any."""
-    run = Run.load(folder)
-    (board,) = standings.boards(run)
-    own = _of(board, folder.name.removeprefix("reference-"))
-    (other,) = (each for each in standings.boards(reference) if each.dataset == board.dataset)
-    shared = min(len(board.repeats), len(other.repeats))
-    if any(each.failed for each in board.standings) or board.splits[:shared] != other.splits[:shared]:
-        raise SystemExit(f"{folder.name} has failed jobs, or other splits than the reference.")
-    if len(board.standings) > 1:
-        other, shared = board, len(board.repeats)
-    elif run.meta.processors != reference.meta.processors:
-        raise SystemExit(f"{folder.name} ran on another processor than the reference. Run {', '.join(RIVALS)} with it.")
-    design = evidence.on_new_data(board.info, board.repeats[:shared])
-    ours, *rivals = (
-        evidence.samples(board.info.metrics, [(job.scores, job.jackknife) for job in one.jobs[:shared]])
-        for one in (own, *(_of(other, name) for name in RIVALS))
-    )
-    return [
-        f"`{own.adapter}`: `{board.dataset}` {board.info.main.label}",
-        str(len(board.repeats)),
-        interval(own.estimates[board.metric]),
-        str(shared),
-        *(interval(evidence.difference(ours, rival, board.metric, board.info, design), "+") for rival in rivals),
-    ]
+def _recipe(name: str, reference: Run) -> list[str]:
+    joined = load_run(reference, RESULTS / f"recipe-{name}")
+    (board,) = (one for one in standings.boards(joined) if name in one.terms)
+    if board.mixed or len(board.standings) == 1:
+        raise SystemExit(f"recipe-{name} differs from the reference in its splits, budget, cores or processor.")
+    own = _of(board, name)
+    pairs = [board.pair(own, _of(board, rival)) for rival in RIVALS]
+    return [f"`{name}`", _heading(board), interval(own.estimates[board.metric]), *map(_verdict, pairs)]
+
+
+def _jobs(board: Board) -> list[JobRow]:
+    return [job for standing in board.standings for job in standing.jobs]
+
+
+def _settled(board: Board) -> set[tuple[str, str]]:
+    """Each adapter but `constant` that is behind the leader or tied with it, with that verdict."""
+    verdicts = {(name, pair.verdict) for name, pair in board.against_leader.items() if name != "constant"}
+    return {(name, verdict) for name, verdict in verdicts if verdict in ("behind", "tied")}
+
+
+def _heading(board: Board) -> str:
+    return f"`{board.dataset}` {board.info.main.label}"
+
+
+def _verdict(pair: Pair) -> str:
+    return "leader" if pair.verdict == "leader" else f"{interval(pair.difference, '+')} {pair.verdict}"
 
 
 def _of(board: Board, adapter: str) -> Standing:
@@ -110,7 +166,7 @@ def _table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 if __name__ == "__main__":
-    reference = Run.load(REFERENCE)
+    reference = reference_run()
     for page in TABLES:
         (ROOT / page).write_text(updated(page, reference))
     split_figure(reference).savefig(ROOT / "docs" / "leaderboard.png", dpi=130)

@@ -11,15 +11,14 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import lightgbm
 import msgspec
 import numpy as np
 import pandas as pd
+from reference import reference_run
 from scipy import special
 
-from harness import Run
 from harness.data import sources
 from harness.data.resampling.holdout import Holdout
 from harness.data.splits import Split
@@ -30,7 +29,7 @@ from harness.results.store.schema import JobRow, Status
 from harness.running import grading
 from harness.scoring import metric
 
-REFERENCE = Run.load(Path(__file__).resolve().parents[1] / "results" / "reference")
+REFERENCE = reference_run()
 REPEATS = 5
 #: The noise of one fit is this much larger or smaller than its adapter's usual, as a standard deviation of its log.
 UNEVENNESS = 0.15
@@ -125,7 +124,7 @@ def one_draw(name: str, draw: int) -> list[dict]:
         outcome(key, one, {name: pair.verdict for name, pair in one.against_leader.items()})
         for key, one in boards.items()
     ]
-    # The rule of results format 1: a Nadeau-Bengio interval that excludes zero, uncorrected for the number of rows.
+    # The rule of results format 1: a Nadeau-Bengio interval that excludes zero, uncorrected for the number of rivals.
     old = standings.board(meta, name, 240, jobs_on(independent, by_rows=False), {})
     verdicts = {name: "behind" * (pair.difference.p_value < 0.05) for name, pair in old.against_leader.items()}
     corrected = {name: pair.verdict for name, pair in old.against_leader.items()}

@@ -22,7 +22,7 @@ from harness.data.sources import defined
 from harness.execution import adapters
 
 REFERENCES = [
-    *sorted(ROOT.glob("results/reference*")),
+    *sorted(ROOT.glob("results/reference-*")),
     *sorted(ROOT.glob("results/recipe-*")),
     ROOT / "results/parity",
     ROOT / "results/amlb-30s",
@@ -142,9 +142,16 @@ def test_leaderboard_reproduces_a_committed_runs_tables(folder, main):
 
 def test_the_manuals_tables_are_those_of_the_committed_runs():
     script = runpy.run_path(str(ROOT / "benchmarks/reference.py"))
-    run = harness.load_run(script["REFERENCE"])
+    run = script["reference_run"]()
     for page in script["TABLES"]:
         assert (ROOT / page).read_text() == script["updated"](page, run), "Run benchmarks/reference.py."
+
+
+def test_every_job_of_the_reference_is_ok_and_kept_to_its_budget():
+    jobs = harness.load_run(*ROOT.glob("results/reference-*")).scores
+    assert jobs["status"].tolist() == ["ok"] * 105
+    assert jobs["disturbed"].fillna("").eq("").all()
+    assert jobs["fit_seconds"].max() <= 1.02 * 240
 
 
 def test_the_manuals_parity_table_is_that_of_the_committed_run():
@@ -154,8 +161,9 @@ def test_the_manuals_parity_table_is_that_of_the_committed_run():
 
 def test_a_recipe_is_not_paired_with_rivals_from_another_processor():
     script = runpy.run_path(str(ROOT / "benchmarks/reference.py"))
-    run = harness.load_run(script["REFERENCE"])
-    for entry in run.meta.provenance.values():
-        entry.processor = "another"
-    with pytest.raises(SystemExit, match="reference-twin-logistic ran on another processor"):
+    run = script["reference_run"]()
+    for part in run.parts:
+        for entry in part.meta.provenance.values():
+            entry.processor = "another"
+    with pytest.raises(SystemExit, match="recipe-hillclimb differs from the reference"):
         script["recipes"](run)
