@@ -107,7 +107,7 @@ class Reader(contextlib.ExitStack):
         small = [f"--{name}={SMALL[name]}" for name in names] + ["--dry-run"] * (plan_only and command == "run")
         status, out, err = self.main(command, *arguments, *small)
         # A page's comparison with the reference run is of other data, and at other sizes.
-        assert status == (3 if command == "compare" and "results/reference-news" in arguments else 0), out + err
+        assert status == (3 if command == "compare" and "results/reference-ad-image" in arguments else 0), out + err
         if command == "run" and not plan_only:
             for job in harness.load_scores().query("status != 'ok'").to_dict("records"):
                 assert job["status"] == "skipped" and re.search("torch|Java", job["message"]), job
