@@ -38,7 +38,8 @@ def run(openml: Path, time: Path, repeats: int, out: Path) -> None:
     adapters = [one for name in FRAMEWORKS for one in (name, str(PLAIN / f"plain_{name}.py"))]
     # A plain call may overrun its budget. It keeps that advantage, and is not killed for it.
     options = {"budget": 30, "grace": 60, "cores": 1, "jobs": 2, "repeats": repeats, "out": out}
-    harness.run(tables, adapters, target="target", metric="auc", **options)
+    # A plain call knows nothing of time order, so the dated tables are shuffled for both.
+    harness.run(tables, adapters, target="target", metric="auc", split="grouped", **options)
 
 
 def table(folder: Path) -> str:
