@@ -1,9 +1,10 @@
 import os
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-from helpers import table
+from helpers import table, write_wheel
 from hypothesis import settings
 
 os.environ["HARNESS_OFFLINE"] = "1"
@@ -40,14 +41,20 @@ def outside(tmp_path_factory):
 
 
 @pytest.fixture
-def no_index(project, monkeypatch):
-    """Environments get only what their headers name. This one lends the rest, so that uv needs no package index."""
+def no_index(project, outside, tmp_path_factory, monkeypatch):
+    """Lets uv work without a package index or the machine's cache, from the wheels in `project` and `outside`.
+
+    Empty wheels stand in for the worker's packages. They have this environment's versions, so it lends the real ones.
+    """
     from harness.execution import isolation
 
-    monkeypatch.setattr(isolation, "_BASE", ())
+    stand_ins = tmp_path_factory.mktemp("wheels")
+    for name in isolation._BASE:
+        write_wheel(stand_ins, name, version(name))
     monkeypatch.setenv("PYTHONPATH", str(Path(pytest.__file__).parents[1]))
     monkeypatch.setenv("UV_OFFLINE", "1")
-    monkeypatch.setenv("UV_FIND_LINKS", str(project))
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path_factory.mktemp("uv")))
+    monkeypatch.setenv("UV_FIND_LINKS", f"{project},{outside},{stand_ins}")
 
 
 @pytest.fixture

@@ -2,11 +2,10 @@
 
 import contextlib
 import json
-import zipfile
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, commit, git, header, write_adapter, write_checkout
+from helpers import ROOT, commit, git, header, write_adapter, write_checkout, write_wheel
 from packaging.requirements import Requirement
 
 from harness import UserError, plugins
@@ -17,14 +16,7 @@ from harness.execution.runtime import AdapterRuntime
 
 
 def wheel(version):
-    path = Path(f"tiny-{version}-py3-none-any.whl").resolve()
-    with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("tiny.py", f"SCALE = {version}")
-        info = f"tiny-{version}.dist-info"
-        archive.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: tiny\nVersion: {version}\n")
-        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        archive.writestr(f"{info}/RECORD", "tiny.py,sha256=,\n")
-    return path
+    return write_wheel(".", "tiny", version, source=f"SCALE = {version}")
 
 
 def test_two_releases_run_side_by_side_and_a_failed_install_fails_alone(run, no_index, capsys):

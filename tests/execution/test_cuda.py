@@ -1,10 +1,10 @@
 """Environments of the adapters that come with the harness, resolved by uv against a folder of empty wheels."""
 
-import zipfile
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from helpers import metadata, write_wheel
 
 from harness import Skip
 from harness.cache import builds
@@ -24,26 +24,16 @@ INDEX = {
 }
 
 
-def metadata(name, version, needs=()):
-    return f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n" + "".join(
-        f"Requires-Dist: {n}\n" for n in needs
-    )
-
-
 @pytest.fixture
 def install(project, no_index, monkeypatch):
     """Builds the environment of `framework` beside the given packages, and gives what had to be installed."""
     for (name, version), needs in INDEX.items():
-        with zipfile.ZipFile(project / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
-            info = f"{name}-{version}.dist-info"
-            wheel.writestr(f"{info}/METADATA", metadata(name, version, needs))
-            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-            wheel.writestr(f"{info}/RECORD", "")
+        write_wheel(project, name, version, needs)
+    monkeypatch.setattr(isolation, "_BASE", ())
     site = project / "site-packages"
     monkeypatch.setattr(Interpreter, "current", lambda: Interpreter("python", (str(site),)))
     monkeypatch.setattr(isolation.sys, "platform", "linux")
     monkeypatch.delenv("UV_TORCH_BACKEND", raising=False)
-    monkeypatch.setenv("UV_NO_CACHE", "1")
 
     def build(shipped=True, **present):
         for name, version in present.items():

@@ -160,7 +160,6 @@ def test_the_baseline_does_not_run_on_the_package_that_is_installed_for_the_chan
     source = write_checkout("framework" if how == "copied" else outside / "old", GOOD)
     if how == "pinned":
         subprocess.run([uv.find_uv_bin(), "build", "--quiet", "--wheel", "--out-dir", outside, source], check=True)
-        monkeypatch.setenv("UV_FIND_LINKS", str(outside))
         Path("benchmark-requirements.txt").write_text("tinyml==1.0\n")
     commit()
 

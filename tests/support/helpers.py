@@ -8,6 +8,7 @@ import subprocess
 import sys
 import textwrap
 import time
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -153,6 +154,26 @@ def write_checkout(folder, source, name="tinyml", version="1.0"):
         '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
     )
     return folder
+
+
+def metadata(name, version, needs=()):
+    """The text of a package's METADATA file."""
+    lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+    return "\n".join([*lines, *(f"Requires-Dist: {need}" for need in needs), ""])
+
+
+def write_wheel(folder, name, version, needs=(), source=None):
+    """A wheel that is empty, or has one module with this source."""
+    module = name.replace("-", "_")
+    path, info = Path(folder, f"{module}-{version}-py3-none-any.whl").resolve(), f"{module}-{version}.dist-info"
+    files = {f"{module}.py": source} if source else {}
+    with zipfile.ZipFile(path, "w") as wheel:
+        for file, text in files.items():
+            wheel.writestr(file, text)
+        wheel.writestr(f"{info}/METADATA", metadata(name, version, needs))
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(f"{info}/RECORD", "".join(f"{file},sha256=,\n" for file in files))
+    return path
 
 
 def header(*requirements):
