@@ -135,6 +135,8 @@ def _recipe(name: str, reference: Run) -> list[str]:
     if board.mixed or len(board.standings) == 1:
         raise SystemExit(f"recipe-{name} differs from the reference in its splits, budget, cores or processor.")
     own = _of(board, name)
+    if own.failed:
+        raise SystemExit(f"recipe-{name} has failed jobs.")
     pairs = [board.pair(own, _of(board, rival)) for rival in RIVALS]
     return [f"`{name}`", _heading(board), interval(own.estimates[board.metric]), *map(_verdict, pairs)]
 

@@ -167,3 +167,12 @@ def test_a_recipe_is_not_paired_with_rivals_from_another_processor():
             entry.processor = "another"
     with pytest.raises(SystemExit, match="recipe-hillclimb differs from the reference"):
         script["recipes"](run)
+
+
+def test_a_recipe_with_a_failed_job_is_not_copied_into_the_manual(tmp_path):
+    shutil.copytree(ROOT / "results", tmp_path / "results", ignore=shutil.ignore_patterns("jobs"))
+    scores = tmp_path / "results/recipe-stack/scores.csv"
+    scores.write_text(scores.read_text().replace(",ok,", ",error,", 1))
+    script = runpy.run_path(shutil.copy(ROOT / "benchmarks/reference.py", tmp_path / "results"))
+    with pytest.raises(SystemExit, match="recipe-stack has failed jobs"):
+        script["recipes"](script["reference_run"]())
