@@ -18,7 +18,6 @@ from harness.results.analysis.standings import Board, Pair, Standing
 from harness.results.analysis.summary import summaries
 from harness.results.render.figures import interval
 from harness.results.report.scores import split_figure
-from harness.results.store.schema import JobRow
 from harness.text import counted
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -68,14 +67,14 @@ def settled(run: Run) -> str:
     meta = structs.replace(run.meta, settings=structs.replace(run.meta.settings, settle=True))
     counts = {}
     for whole in standings.boards(run):
-        stops = settling.replay(meta, whole.dataset, whole.budget, _jobs(whole)).stops
+        stops = settling.replay(meta, whole.dataset, whole.budget, whole.jobs).stops
         jobs = {one.adapter: {job.repeat: job for job in one.jobs} for one in whole.standings}
         short = standings.board(meta, whole.dataset, whole.budget, jobs, {stop.adapter: stop for stop in stops})
         counts[f"`{whole.dataset}`"] = Counter(
-            jobs=len(_jobs(short)),
-            all_jobs=len(_jobs(whole)),
-            seconds=sum(job.fit_seconds for job in _jobs(short)),
-            all_seconds=sum(job.fit_seconds for job in _jobs(whole)),
+            jobs=len(short.jobs),
+            all_jobs=len(whole.jobs),
+            seconds=sum(job.fit_seconds for job in short.jobs),
+            all_seconds=sum(job.fit_seconds for job in whole.jobs),
             verdicts=len(_settled(whole)),
             same=len(_settled(short) & _settled(whole)),
             others=len(_settled(short) - _settled(whole)),
@@ -139,10 +138,6 @@ def _recipe(name: str, reference: Run) -> list[str]:
         raise SystemExit(f"recipe-{name} has failed jobs.")
     pairs = [board.pair(own, _of(board, rival)) for rival in RIVALS]
     return [f"`{name}`", _heading(board), interval(own.estimates[board.metric]), *map(_verdict, pairs)]
-
-
-def _jobs(board: Board) -> list[JobRow]:
-    return [job for standing in board.standings for job in standing.jobs]
 
 
 def _settled(board: Board) -> set[tuple[str, str]]:

@@ -64,6 +64,11 @@ class Board:
     def splits(self) -> list[SplitInfo]:
         return [self.info.splits[repeat] for repeat in self.repeats]
 
+    @property
+    def jobs(self) -> list[JobRow]:
+        """The jobs of its ranked rows."""
+        return [job for one in self.standings for job in one.jobs]
+
     @cached_property
     def design(self) -> Design:
         return evidence.on_new_data(self.info, self.repeats)
@@ -206,7 +211,7 @@ def boards(run: StoredRun) -> list[Board]:
 def _warned_of_processors(board: Board, meta: RunInfo) -> Board:
     """The board with a warning, if rows that get verdicts against each other ran a split on different processors."""
     used = defaultdict[tuple[Terms, int], set[str]](set)
-    for job in (job for one in board.standings for job in one.jobs if job.provenance):
+    for job in (job for job in board.jobs if job.provenance):
         used[board.terms[job.adapter], job.repeat].add(meta.provenance[job.provenance].processor)
     if not (names := sorted({name for own in used.values() if len(own) > 1 for name in own})):
         return board

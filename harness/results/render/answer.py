@@ -72,7 +72,7 @@ def _others(places: dict[str, tuple[int, str]], rows: int, labels: dict[str, str
 
 def _overall(summary: Summary, baselines: set[str], without_simulations: bool) -> Iterator[str]:
     leader, rows = summary.leader, [row for row in summary.rows if row.verdict != UNEQUAL]
-    if not any(job.ok for board in summary.boards for one in board.standings for job in one.jobs):
+    if not any(job.ok for board in summary.boards for job in board.jobs):
         yield "Every job failed or was skipped."
         return
     if leader.verdict == UNEQUAL:

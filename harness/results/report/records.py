@@ -28,7 +28,7 @@ class Failure:
 
 def built(run: StoredRun, board: Board) -> Section:
     rows = []
-    for job in (job for standing in board.standings for job in standing.jobs if job.ok):
+    for job in (job for job in board.jobs if job.ok):
         told = artifacts.described(run.folder_of(job).description() or {"missing": job.missing})
         model, metric = told.pop("model", job.model), told.pop("metric", "")
         details = "; ".join(f"{name}: {text}" for name, text in told.items())
