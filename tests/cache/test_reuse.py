@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import HARNESS, ROOT, cli, commit, git, table, write_adapter
+from helpers import HARNESS, ROOT, cli, commit, git, metadata, table, write_adapter
 
 import harness
 from harness import UserError
@@ -27,7 +27,7 @@ def rerun(result):
 def install(site, name, version, content=""):
     shutil.rmtree(site, ignore_errors=True)
     (info := site / f"{name}-{version}.dist-info").mkdir(parents=True)
-    (info / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
+    (info / "METADATA").write_text(metadata(name, version))
     (info / "RECORD").write_text(f"{name}.py,sha256={content},1\n")
     (site / f"{name}.py").write_text(f"# {content}")
 

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, commit, git, header, write_adapter, write_checkout, write_wheel
+from helpers import ROOT, commit, git, header, metadata, write_adapter, write_checkout, write_wheel
 from packaging.requirements import Requirement
 
 from harness import UserError, plugins
@@ -60,7 +60,7 @@ def test_a_built_in_adapter_installs_nothing_unasked(project):
 def test_an_entry_point_is_found_by_name(run, project, monkeypatch):
     write_adapter("site/plugin.py")
     (info := project / "site/plugin-1.0.dist-info").mkdir()
-    (info / "METADATA").write_text("Name: plugin\nVersion: 1.0\n")
+    (info / "METADATA").write_text(metadata("plugin", "1.0"))
     (info / "entry_points.txt").write_text("[harness.adapters]\nplugged = plugin:Probe\n")
     monkeypatch.syspath_prepend(project / "site")
     monkeypatch.setenv("PYTHONPATH", str(project / "site"))

@@ -29,6 +29,7 @@ def install(project, no_index, monkeypatch):
     """Builds the environment of `framework` beside the given packages, and gives what had to be installed."""
     for (name, version), needs in INDEX.items():
         write_wheel(project, name, version, needs)
+    # The made-up environment below has none of the worker's packages to lend.
     monkeypatch.setattr(isolation, "_BASE", ())
     site = project / "site-packages"
     monkeypatch.setattr(Interpreter, "current", lambda: Interpreter("python", (str(site),)))
